@@ -22,7 +22,7 @@ COMMAND_LINE_ONLY = {
 # What describes the judge's service must not go to a model that runs on another.
 OF_THE_SERVICE = (
     *("judge_url", "judge_secret", "key_handle", "thinking_level", "service_tier"),
-    *("input_price", "output_price"),
+    *("input_price", "output_price", "judge_moved"),
 )
 LITELLM_PREFIXES = {"openai": "openai", "gemini": "gemini", "vertex_ai": "vertex"}
 GEMINI_PREFIXES = ("gemini-", "gemma-", "models/", "publishers/", "projects/")

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib.util import find_spec
@@ -20,6 +21,7 @@ FRAME_PROMPTS = ("checklist.txt", "checklist_material.txt", "checklist_reply.txt
 EXTRA_MODULES = {"redis": "redis", "gcp": "google.cloud.secretmanager"}
 # London and Zürich are in Europe, but their data may not be meant for the EU.
 OUTSIDE_THE_EU = ("europe-west2", "europe-west6")
+PLAIN_PATH = re.compile(r"(/(api|openai|v\d(beta)?))*")
 
 
 @dataclass(frozen=True)
@@ -100,12 +102,22 @@ class JudgeConfig:
 
     @property
     def endpoint(self) -> str:
-        """Where calls go, without any password or query: fit for messages and cache keys."""
+        """Where calls go, without any password or query: fit for cache keys."""
         address = self.url or os.environ.get(f"GOOGLE_{self.backend.upper()}_BASE_URL")  # the SDK's
         if not address:
             return self.backend
         url = urlsplit(address)
         return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
+
+    @property
+    def server(self) -> str:
+        """The endpoint as it may be stored. Some gateways take their key in the path."""
+        url = urlsplit(self.endpoint)
+        if not url.netloc:
+            return f"{self.backend}'s own service"
+        is_plain = PLAIN_PATH.fullmatch(url.path)
+        path = url.path if is_plain else f"/(path {prompts.digest(url.path)})"
+        return f"{url.scheme}://{url.netloc}{path}"
 
     @property
     def signature(self) -> str:

@@ -4,9 +4,11 @@ import dataclasses
 from typing import TYPE_CHECKING, Any
 
 import apache_beam as beam
+import pyarrow.compute as pc
 
 from ..analysis.run_folder import RunFolder
 from ..core.errors import UsageError
+from ..metrics.base import JudgedMetric
 from ..transforms.compute_metrics import ComputeMetrics
 from ..transforms.generate_rubrics import GenerateRubrics, SettleRubrics
 from ..transforms.part_files import SkipFinished, WriteResults
@@ -66,6 +68,13 @@ class Evaluation(Job):
 
     def outcome(self) -> dict[str, Any]:
         return self.folder.summary()
+
+    def outcomes_of_calls(self, batch_id: str) -> set[str | None]:
+        judged = [metric.name for metric in self.metrics if isinstance(metric, JudgedMetric)]
+        part = self.folder.read_part(batch_id)
+        outcomes = set(part.results.filter(pc.field("metric").isin(judged))["error"].to_pylist())
+        # Some scores take no call, such as the grounding of an empty response.
+        return outcomes if part.usage.calls or part.usage.cached_calls else outcomes - {None}
 
     def graph(self, pipeline: beam.Pipeline) -> Any:
         metrics, judge = self.metrics, self.judge

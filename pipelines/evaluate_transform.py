@@ -28,7 +28,7 @@ from .scoring import Scoring, columns_named
 
 # These concern files or the runner, which here are the pipeline's own business.
 NOT_HERE = {"input", "output", "config", "limit", "overwrite", "estimate", "runner"}
-NOT_HERE |= {"encoding", "delimiter", "sheet", "no_wait", "bigquery_table"}
+NOT_HERE |= {"encoding", "delimiter", "sheet", "no_wait", "bigquery_table", "judge_moved"}
 LOCAL_RUNNERS = ("DirectRunner", "FnApiRunner", "PrismRunner", "InteractiveRunner")
 
 

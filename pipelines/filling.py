@@ -72,6 +72,11 @@ class Filling(Job):
             _remove_empty_folder(self.folder)
         return outcome
 
+    def outcomes_of_calls(self, batch_id: str) -> set[str | None]:
+        batch = self.folder.read_batch(batch_id)
+        errors = map(batch.errors.get, range(len(batch.rows)))
+        return {error.kind if error else None for error in errors}
+
     def graph(self, pipeline: beam.Pipeline) -> Any:
         options = self.options
         filler = self.filler(run_id=self.manifest.started)

@@ -16,6 +16,7 @@ from .options import Options
 
 class Inference(Filling):
     step_name = "GenerateResponses"
+    role = "model"
 
     def __init__(self, options: Options) -> None:
         if not options.model:

@@ -21,6 +21,7 @@ class Job:
     """Making one checks the options and the first rows; nothing is spent until `run`."""
 
     batch_folder: ClassVar[str]  # a batch is finished once it has a file there
+    role: ClassVar[str] = "judge"  # what its options call the model
     folder: RunFolder
     data: DataSet
     manifest: Manifest
@@ -43,6 +44,10 @@ class Job:
     def forecast(self) -> Any:
         raise NotImplementedError
 
+    def outcomes_of_calls(self, batch_id: str) -> set[str | None]:
+        """In a stored batch, of all that needs the model: the error kinds, and None for success."""
+        raise NotImplementedError
+
     @property
     def source(self) -> Source:
         return self.data.cut(self.manifest.batch_rows, announce=self.runner.is_remote)
@@ -51,7 +56,7 @@ class Job:
     def claimed(self, by: DataflowJob | None = None) -> Iterator[None]:
         """The folder is this run's, and holds all that the graph needs."""
         with claim.locked(self.folder, self.launch, self.options.beam_args) as lease:
-            self.manifest = claim.begin(self.folder, self.manifest, self.options.overwrite)
+            self.manifest = claim.begin(self)
             self.data = self.data.with_tables_exported()
             if lease and by:
                 lease.pass_to(by)

@@ -172,6 +172,7 @@ class Options:
         JUDGED_JOBS,
     )
     judge_url: str | None = _option(None, "the address of the model's server", _text, "URL")
+    judge_moved: bool = _option(False, "resume at a new address that serves the same model", flag)
     judge_location: str | None = _option(None, "the Vertex AI location: global, us or eu")
     judge_secret: str | None = _option(None, "the Secret Manager secret that holds the key")
     judge_timeout: float | None = _option(None, "the deadline of one attempt", _positive, "SECONDS")

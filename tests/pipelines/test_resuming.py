@@ -1,4 +1,5 @@
 import errno
+import json
 import signal
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from fake_judge import FakeJudge
 from running import judged_by, results_of, rubricbeam, sample_rows, summary_of, write_jsonl
 
 from rubricbeam.analysis.run_folder import RunFolder
@@ -108,6 +110,81 @@ def test_a_wrong_key_stops_the_run_with_one_message_and_the_right_key_resumes_it
     assert b"a-mistaken-key" not in written + ended.out.encode()
     monkeypatch.setenv("RUBRICBEAM_JUDGE_KEY", "the-right-key")
     assert rubricbeam(*command).status == 0
+
+
+JOBS = {
+    "evaluate": ["--metrics=fluency,bleu", "--output=run", "--judge=openai:default"],
+    "rubrics": ["--output=run.jsonl", "--judge=openai:default"],
+    "infer": ["--output=run.jsonl", "--model=openai:default"],
+}
+
+
+def at(url, job, *more):
+    options = [*JOBS[job], "--limit=4", "--cache=none", f"--judge_url={url}"]
+    return rubricbeam(job, "rows.jsonl", *options, *more)
+
+
+def rejects_one_row(call):
+    return 400 if "ferry 2 leave" in call.text else None
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_another_server_adds_to_a_run_only_if_the_model_is_said_to_have_moved(job, fake):
+    with FakeJudge(fault=rejects_one_row) as first:
+        assert at(f"{first.url}/v1", job).status == 3
+        ended = at(fake.url, job)
+    moved = "--model_moved" if job == "infer" else "--judge_moved"
+    assert (ended.status, fake.calls) == (2, [])
+    assert all(words in ended.err for words in (f"{first.url}/v1", fake.url, moved))
+    assert at(fake.url, job, moved).status == 0
+    assert len(fake.calls) == 1
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_mistyped_address_can_be_corrected_and_what_it_declined_is_asked_again(job, fake):
+    def fault(call):
+        if "/v2" in call.path:
+            return "too_long" if "ferry 2 leave" in call.text else 400
+        return None
+
+    fake.fault = fault
+    assert at(f"{fake.url}/v2", job).status == 3
+    fake.calls.clear()
+    assert at(f"{fake.url}/v1", job).status == 0
+    assert len(fake.calls) == 4
+
+
+def test_a_score_that_took_no_call_does_not_tie_a_run_to_its_server(fake):
+    write_jsonl("rows.jsonl", [{"prompt": "Oslo?", "response": text} for text in ("", "Cold.")])
+    command = ["evaluate", "rows.jsonl", "--metrics=grounding", "--output=run", "--judge=openai:m"]
+    command += ["--columns=context=prompt,prompt=prompt"]
+    fake.fault = lambda call: 404 if "/v2" in call.path else None
+    assert rubricbeam(*command, f"--judge_url={fake.url}/v2").status == 3
+    assert [result["error"] for result in results_of("run")] == [None, "not_run"]
+    assert rubricbeam(*command, f"--judge_url={fake.url}/v1").status == 0
+
+
+def test_the_server_is_stored_without_secrets_and_a_new_password_is_no_new_server(fake):
+    def url(password, path="path-secret"):
+        return f"http://me:{password}@127.0.0.1:{fake.port}/{path}/v1?key={password}"
+
+    assert at(url("first-secret"), "evaluate").status == 0
+    assert at(url("second-secret"), "evaluate").status == 0
+    refused = at(url("second-secret", "other-secret"), "evaluate")
+    assert refused.status == 2
+    written = b"".join(path.read_bytes() for path in Path("run").rglob("*") if path.is_file())
+    assert b"-secret" not in written + refused.err.encode()
+
+
+def test_a_folder_that_names_no_server_resumes_and_then_names_one(fake):
+    with FakeJudge(fault=rejects_one_row) as first:
+        at(first.url, "evaluate")
+        manifest = json.loads(Path("run/run.json").read_text())
+        del manifest["identity"]["server"]
+        Path("run/run.json").write_text(json.dumps(manifest))
+        assert at(fake.url, "evaluate").status == 0
+        assert len(fake.calls) == 1
+        assert at(first.url, "evaluate").status == 2
 
 
 def test_a_full_disk_is_one_line_and_costs_no_call(fake, monkeypatch):
