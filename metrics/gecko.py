@@ -10,13 +10,13 @@ from typing import Any, ClassVar
 from ..core import prompts
 from ..core.case import Case
 from ..core.content import Media, decoded, parse_column
-from ..core.errors import ErrorKind
+from ..core.errors import ErrorKind, RowError
 from ..core.judge import Checklist, Judge, Question, Section
 from ..core.media import load_media
 from ..core.result import Result, Verdict
 from ..core.rubric import Rubric
 from .adaptive import AdaptiveRubrics
-from .base import fixed
+from .base import attempt, fixed
 from .generation import list_schema, object_schema, text_schema
 
 IMAGE_TYPES = (
@@ -75,13 +75,14 @@ class Gecko(AdaptiveRubrics):
 
     medium: str = fixed("image")
     validation_file: str = fixed("gecko_answers.txt")
+    candidates: tuple[str, ...] = fixed(())  # the run names those that share a row's questions
 
     default_samples: ClassVar[int] = 1
     needs_vision: ClassVar[bool] = True
     max_rubrics: ClassVar[int] = 16
 
     def check_case(self, case: Case) -> None:
-        """Files are left to `validate`: reading one here would hold up every call in flight."""
+        """Files are left to a thread: reading one here would hold up every call in flight."""
         for media in self._named(case):
             if media.data is not None or case.batch.media_root is None:
                 self._loaded(case, media)
@@ -90,6 +91,14 @@ class Gecko(AdaptiveRubrics):
         """The media alone: a caption or a file's name could give the answers away."""
         media = tuple(self._loaded(case, item) for item in self._named(case))
         return (Section(self.medium, media=media),)
+
+    async def rubrics(self, case: Case, judge: Judge) -> Sequence[Rubric]:
+        """None are written unless some candidate has media to ask about."""
+        if given := self.given_rubrics(case):
+            return given
+        if await asyncio.to_thread(self._any_media_loads, case):
+            return await self.write_rubrics(case, judge)
+        return ()  # `validate` gives each candidate its own error
 
     async def rubrics_from(self, material: Sequence[Section], judge: Judge) -> Sequence[Rubric]:
         question = object_schema(
@@ -115,9 +124,12 @@ class Gecko(AdaptiveRubrics):
 
     async def validate(self, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Result:
         questions = [_question_in(case, rubric) for rubric in rubrics]
+        material = await asyncio.to_thread(self.answer_material, case)
+        if not questions:
+            raise case.error(ErrorKind.UNAVAILABLE, f"the {self.medium} could not be read at first")
         request = Checklist(
             prompts.load(self.validation_file),
-            tuple(await asyncio.to_thread(self.answer_material, case)),
+            tuple(material),
             tuple(Question(question.text, question.choices, passing=()) for question in questions),
             self.votes,
             # Choices cannot be listed worst first here, so ties are settled below, on all votes.
@@ -133,6 +145,11 @@ class Gecko(AdaptiveRubrics):
         passed = sum(verdict.verdict for verdict in verdicts)
         explanation = f"{passed} of {len(verdicts)} questions answered as the prompt implies."
         return Result(passed / len(verdicts), explanation, tuple(verdicts))
+
+    def _any_media_loads(self, case: Case) -> bool:
+        """The bytes are dropped, or every row that waits for its questions would hold a video."""
+        cases = map(case.of, self.candidates or (case.candidate,))
+        return any(not isinstance(attempt(self.answer_material, c), RowError) for c in cases)
 
     def _named(self, case: Case) -> list[Media]:
         if named := case.parse("response", _named_media):

@@ -7,6 +7,7 @@ import pytest
 from fake_judge import FakeJudge
 from judged_cases import MP4, by_word, case_of, in_turn, inline, judged, picture, refusal, said
 from PIL import Image
+from running import judged_by, results_of, rubricbeam, write_jsonl
 
 from rubricbeam.core.storage import LocalStorage
 from rubricbeam.metrics.catalogue import find
@@ -92,7 +93,7 @@ def test_the_ways_to_name_an_image(tmp_path, response):
     assert calls[1].media == [("image/png", picture("blue"))]
 
 
-def test_a_file_is_read_once_and_not_on_the_event_loop(tmp_path):
+def test_a_file_is_not_read_on_the_event_loop(tmp_path):
     readers = []
 
     class Watched(LocalStorage):
@@ -103,8 +104,43 @@ def test_a_file_is_read_once_and_not_on_the_event_loop(tmp_path):
     (tmp_path / "owls.png").write_bytes(picture())
     batch = {"media_root": str(tmp_path), "storage": Watched()}
     judged("gecko_text2image", ROW | {"response": "owls.png"}, batch=batch)
-    (reader,) = readers
-    assert reader is not threading.current_thread()
+    assert len(readers) == 2  # before the questions are paid for, and to answer them
+    assert threading.current_thread() not in readers
+
+
+def test_questions_are_paid_for_only_where_some_candidates_file_is_usable(tmp_path, fake):
+    (tmp_path / "owls.png").write_bytes(picture())
+    (tmp_path / "text.png").write_text("no picture")
+    (tmp_path / "film.mp4").write_bytes(MP4)
+    files = [("gone.png", "text.png"), ("film.mp4", "../outside.png"), ("gone.png", "owls.png")]
+    rows = [{"prompt": f"{n} owls", "old": old, "new": new} for n, (old, new) in enumerate(files)]
+    command = ["evaluate", write_jsonl(tmp_path / "rows.jsonl", rows), *judged_by(fake)]
+    command += ["--metrics=gecko_text2image", "--candidates=old,new", f"--output={tmp_path}/run"]
+    rubricbeam(*command)
+    writing, _ = fake.calls
+    assert "2 owls" in writing.text
+    causes = ["not a video or an image", "does not exist", "is not under", "takes images", None]
+    for result, cause in zip(results_of(tmp_path / "run"), [*causes, causes[1]], strict=True):
+        assert cause in result["message"] if cause else result["score"] is not None
+
+    (tmp_path / "gone.png").write_bytes(picture("blue"))
+    rubricbeam(*command)
+    assert sum(result["score"] is not None for result in results_of(tmp_path / "run")) == 3
+
+
+def test_a_file_that_could_not_be_read_at_first_is_left_to_a_rerun(tmp_path):
+    failures = [OSError("Timed out")]
+
+    class Flaky(LocalStorage):
+        def open(self, path):
+            if failures:
+                raise failures.pop()
+            return super().open(path)
+
+    (tmp_path / "owls.png").write_bytes(picture())
+    batch = {"media_root": str(tmp_path), "storage": Flaky()}
+    error = refusal("gecko_text2image", ROW | {"response": "owls.png"}, **batch)
+    assert error.kind == "unavailable"
 
 
 def test_a_video_reaches_a_judge_of_images_as_frames():
