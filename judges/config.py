@@ -18,7 +18,7 @@ BACKENDS = ("gemini", "vertex", "openai", "local")
 THINKING_LEVELS = ("minimal", "low", "medium", "high", "xhigh")
 SERVICE_TIERS = ("standard", "flex")
 FRAME_PROMPTS = ("checklist.txt", "checklist_material.txt", "checklist_reply.txt")
-EXTRA_MODULES = {"redis": "redis", "gcp": "google.cloud.secretmanager"}
+EXTRA_MODULES = {"redis": "redis", "gcp": "google.cloud.secretmanager", "video": "av"}
 # London and Zürich are in Europe, but their data may not be meant for the EU.
 OUTSIDE_THE_EU = ("europe-west2", "europe-west6")
 PLAIN_PATH = re.compile(r"(/(api|openai|v\d(beta)?))*")
@@ -45,6 +45,7 @@ class JudgeConfig:
     shares: int = 1  # processes that divide the limits whenever Redis does not
     key_handle: str | None = None  # from `keys.remember`
     explain_all: bool = False  # the embedded judge gives reasons for what passes, too
+    is_shown_video: bool = False
     function: Callable[[Any], Any] | None = field(default=None, compare=False)  # is the model
 
     def __post_init__(self) -> None:
@@ -134,13 +135,14 @@ class JudgeConfig:
     def extras(self) -> tuple[str, ...]:
         """Of the package, that a worker must install."""
         needed = {"redis": self.uses_redis, "gcp": self.secret or self.cache_secret}
+        needed["video"] = self.is_shown_video and self.backend == "openai"  # which takes frames
         return tuple(extra for extra, is_needed in needed.items() if is_needed)
 
     def check_ready(self) -> None:
         """Before a local run, without the network: raise UsageError for what is missing."""
         for extra in self.extras:
             if not _installed(EXTRA_MODULES[extra]):
-                raise UsageError(f"These judge options need: pip install 'rubricbeam[{extra}]'")
+                raise UsageError(f"This run's judge needs: pip install 'rubricbeam[{extra}]'")
         if self.embedded:
             from . import embedded
 

@@ -6,6 +6,7 @@ from typing import Any
 from ..core import prompts
 from ..core.errors import UsageError
 from ..core.judge import ModelSettings
+from ..judges.settings import check_settings
 from ..transforms.fill_rows import Responses
 from ..transforms.templated_source import TemplatedSource
 from .filling import Filling
@@ -37,6 +38,7 @@ class Inference(Filling):
             self.judge = function_config(options, self.launch)
         else:
             self.judge = judge_of(options, self.launch, options.model)
+            check_settings(options.generation_config or {}, self.judge, "--generation_config")
 
     def filler(self, run_id: str) -> Responses:
         options = self.options

@@ -10,8 +10,10 @@ from typing import Any
 from ..core.errors import UsageError
 from ..core.result import MetricInfo
 from ..judges.config import JudgeConfig
+from ..judges.settings import check_settings
 from ..metrics import catalogue
 from ..metrics.base import JudgedMetric, Metric, PairwiseJudgedMetric
+from ..metrics.gecko import Gecko
 
 BASELINE_COLUMN = "baseline_model_response"
 
@@ -90,7 +92,7 @@ def for_run(
     samples: int | None,
     has_baseline_column: bool,
 ) -> Metric:
-    """The metric with what only the run can say: how many votes, and against which baseline."""
+    """The metric with what only the run can say: its votes, candidates and baseline."""
     if not isinstance(metric, JudgedMetric):
         return metric
     if metric.needs_vision and not judge.sees_media:
@@ -101,6 +103,8 @@ def for_run(
     check_own_model(metric, judge)
     # The embedded judge is deterministic: a second sample would repeat the first.
     metric = dataclasses.replace(metric, samples=1 if judge.embedded else metric.samples or samples)
+    if isinstance(metric, Gecko):
+        return dataclasses.replace(metric, candidates=tuple(candidates))
     if not isinstance(metric, PairwiseJudgedMetric):
         return metric
     baseline = BASELINE_COLUMN if has_baseline_column else candidates[0]
@@ -118,6 +122,8 @@ def check_own_model(metric: JudgedMetric, judge: JudgeConfig) -> None:
             f"{metric.name} names a model of its own, and the judge is the embedded one. "
             "Name the service that has that model as the judge."
         )
+    if settings := metric.judge_model_generation_config:
+        check_settings(settings, judge, f"the generation config of {metric.name}")
 
 
 def describe(metric: Metric, judge: JudgeConfig, candidates: Sequence[str]) -> MetricInfo:

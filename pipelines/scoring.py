@@ -1,13 +1,14 @@
 """How a run scores: its metrics, its judge and its manifest, from the options."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from ..analysis.gates import check_requirements
 from ..analysis.run_folder import Manifest
 from ..judges.config import JudgeConfig
 from ..metrics.base import ComputedMetric, JudgedMetric, Metric
+from ..metrics.gecko import Gecko
 from .judge_choice import judge_of
 from .metric_specs import describe, for_run
 from .options import Options
@@ -25,6 +26,8 @@ class Scoring:
     ) -> "Scoring":
         is_judged = _any_judged(metrics)
         judge = judge_of(options, launch) if is_judged else JudgeConfig()
+        if any(isinstance(metric, Gecko) and metric.medium == "video" for metric in metrics):
+            judge = replace(judge, is_shown_video=True)
         candidates = options.candidates
         ready = tuple(
             for_run(metric, judge, candidates, options.samples, has_baseline_column)
