@@ -26,7 +26,7 @@ from typing import Any
 
 import aiohttp
 
-FAKE_JUDGE = Path(__file__).parent.parent / "tests" / "fake_judge.py"
+FAKE_JUDGE = Path(__file__).parent.parent / "tests" / "serve_fake_judge.py"
 RUBRICBEAM = Path(sys.executable).with_name("rubricbeam")
 
 

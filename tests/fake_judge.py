@@ -1,164 +1,29 @@
 """A judge on loopback that speaks OpenAI's and Gemini's protocols, so that the real clients run.
 
-    with FakeJudge(choose=lambda call, question, choices: "yes") as fake:
-        answers = fake.run(lambda judge: judge.check(checklist))
-
-Run as a script, it serves until it is ended and reports its counts at /stats.
+with FakeJudge(choose=lambda call, question, choices: "yes") as fake:
+    answers = fake.run(lambda judge: judge.check(checklist))
 """
 
-import argparse
 import asyncio
-import base64
-import hashlib
 import math
 import random
-import re
 import socket
 import threading
 import time
 import zlib
-from collections import Counter
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import orjson
 from aiohttp import web
+from fake_answers import choose_by_content, embed_by_words, fitting
+from fake_protocols import Call, completion_body, embeddings_body, tokens_in
 
-QUESTION = re.compile(r'<question id="(q\d+)"[^>]*>\n(.*?)\n</question>', re.DOTALL)
 FAULTS = ("500", "reset", "cut", "wrong_json")
 SPECS = {
     "openai": "openai:fake-model",
     "gemini": "gemini:fake-model",
     "vertex": "vertex:fake-model",
 }
-
-
-class TokenBucket:
-    """`rate` a second, of which `burst` (by default a second's worth) can be saved up."""
-
-    def __init__(self, rate, burst=None):
-        self.rate, self.burst = rate, burst or rate
-        self.level, self.at = self.burst, 0.0
-
-    def refusal(self, now, amount=1):
-        """None if the call may pass, else the seconds until it could."""
-        self.level, self.at = min(self.burst, self.level + (now - self.at) * self.rate), now
-        if self.level < amount:
-            return (amount - self.level) / self.rate
-        self.level -= amount
-        return None
-
-
-class FixedWindows:
-    """`rate` a second, granted all at once every `seconds`."""
-
-    def __init__(self, rate, seconds):
-        self.allowance, self.seconds = rate * seconds, seconds
-        self.window, self.used = 0, 0
-
-    def refusal(self, now, amount=1):
-        if now // self.seconds != self.window:
-            self.window, self.used = now // self.seconds, 0
-        if self.used + amount > self.allowance:
-            return self.seconds - now % self.seconds
-        self.used += amount
-        return None
-
-
-@dataclass
-class Call:
-    protocol: str  # openai or gemini
-    path: str
-    headers: dict
-    body: dict
-    at: float = 0.0  # seconds since the first call
-
-    @property
-    def model(self):
-        return self.body["model"] if self.protocol == "openai" else re.split("[/:]", self.path)[-2]
-
-    @property
-    def schema(self):
-        if self.protocol == "openai":
-            return self.body.get("response_format", {}).get("json_schema", {}).get("schema")
-        return self.body.get("generationConfig", {}).get("responseJsonSchema")
-
-    @cached_property
-    def parts(self):
-        body = self.body
-        if self.protocol == "openai":
-            contents = [message.get("content") or [] for message in body.get("messages", [])]
-            listed = ([{"text": c}] if isinstance(c, str) else c for c in contents)
-            return [part for parts in listed for part in parts]
-        contents = [body.get("systemInstruction", {}), *body.get("contents", [])]
-        return [part for content in contents for part in content.get("parts", [])]
-
-    @cached_property
-    def texts(self):
-        """What is to be embedded."""
-        body = self.body
-        if "instances" in body:
-            return [instance["content"] for instance in body["instances"]]
-        requests = body.get("requests") or ([body] if "content" in body else [])
-        return body.get("input") or [request["content"]["parts"][0]["text"] for request in requests]
-
-    @cached_property
-    def text(self):
-        """The whole prompt."""
-        return "\n".join(self.texts or [part["text"] for part in self.parts if "text" in part])
-
-    @property
-    def media(self):
-        """Each attachment as (MIME type, bytes)."""
-        found = []
-        for part in self.parts:
-            if "image_url" in part:
-                found.append(part["image_url"]["url"].removeprefix("data:").split(";base64,"))
-            elif blob := part.get("inlineData"):
-                found.append((blob.get("mimeType") or blob["mime_type"], blob["data"]))
-        return [(mime_type, base64.urlsafe_b64decode(data)) for mime_type, data in found]
-
-    @cached_property
-    def questions(self):
-        """A checklist's question texts by id; empty for any other request."""
-        return dict(QUESTION.findall(self.text))
-
-    @property
-    def max_tokens(self):
-        capped = self.body.get("generationConfig", {}).get("maxOutputTokens")
-        return capped or self.body.get("max_tokens") or self.body.get("max_completion_tokens")
-
-
-def fitting(schema, seed, name="text"):
-    """A value that fits a schema and differs with the seed."""
-    number = zlib.crc32(f"{seed}/{name}".encode())
-    if "enum" in schema:
-        return schema["enum"][number % len(schema["enum"])]
-    match schema.get("type"):
-        case "object":
-            return {key: fitting(part, number, key) for key, part in schema["properties"].items()}
-        case "array":
-            count = max(schema.get("minItems", 0), min(4, schema.get("maxItems", 4)))
-            return [fitting(schema["items"], f"{number}/{n}", name) for n in range(count)]
-        case "boolean":
-            return bool(number >> 8 & 1)
-        case "integer" | "number":
-            return schema.get("minimum", 1)
-        case "string":
-            return f"The {name} {number:08x} holds.".ljust(schema.get("minLength", 0), ".")
-    return None
-
-
-def choose_by_content(call, question, choices):
-    """The same for every sample, whichever other questions are asked with it."""
-    material = call.text.partition("<question ")[0]
-    return choices[hashlib.sha1(f"{material}{question}".encode()).digest()[0] % len(choices)]
-
-
-def embed_by_words(text):
-    """Texts that share words get near vectors."""
-    counts = Counter(zlib.crc32(word.encode()) % 31 for word in text.lower().split())
-    return [0.01, *(float(counts[slot]) for slot in range(31))]
 
 
 @dataclass
@@ -265,7 +130,9 @@ class FakeJudge:
         if self.outage[0] <= call.at < self.outage[1]:
             return self.outage[1] - call.at
         wait = self.quota and self.quota.refusal(call.at)
-        return wait or (self.token_quota and self.token_quota.refusal(call.at, _tokens(call.text)))
+        return wait or (
+            self.token_quota and self.token_quota.refusal(call.at, tokens_in(call.text))
+        )
 
     def _throttle(self, call, seconds):
         error, headers = {"code": 429, "message": "Rate limit reached."}, {}
@@ -303,7 +170,9 @@ class FakeJudge:
         if call.texts:
             return self._embeddings(call)
         reply = self._reply(call)
-        if isinstance(reply, str) and (fault == "cut" or _tokens(reply) > (call.max_tokens or 1e9)):
+        if isinstance(reply, str) and (
+            fault == "cut" or tokens_in(reply) > (call.max_tokens or 1e9)
+        ):
             return self._completion(call, reply[: 4 * (call.max_tokens or 3)], "cut")
         return self._completion(call, reply)
 
@@ -326,42 +195,11 @@ class FakeJudge:
         return dict.fromkeys(fields) | {"reasoning": f"It looks like {chosen['choice']}."} | chosen
 
     def _completion(self, call, reply, ending="stop"):
-        tool = reply if isinstance(reply, dict) else None
-        read, written = _tokens(call.text), _tokens(str(reply))
-        version = self.version or call.model
-        if call.protocol == "openai":
-            message = {"role": "assistant", "content": None if tool else reply}
-            if tool:
-                function = {**tool, "arguments": orjson.dumps(tool["arguments"]).decode()}
-                message["tool_calls"] = [{"id": "c1", "type": "function", "function": function}]
-            reason = {"stop": "stop", "cut": "length", "blocked": "content_filter"}[ending]
-            usage = {"prompt_tokens": read, "completion_tokens": written}
-            choices = [{"index": 0, "message": message, "finish_reason": reason}]
-            return _json({"model": version, "choices": choices, "usage": usage})
-        part = {"text": reply}
-        if tool:
-            part = {"functionCall": {"name": tool["name"], "args": tool["arguments"]}}
-        reason = {"stop": "STOP", "cut": "MAX_TOKENS", "blocked": "SAFETY"}[ending]
-        candidates = [{"content": {"role": "model", "parts": [part]}, "finishReason": reason}]
-        usage = {"promptTokenCount": read, "candidatesTokenCount": written}
-        return _json({"modelVersion": version, "candidates": candidates, "usageMetadata": usage})
+        return _json(completion_body(call, reply, self.version or call.model, ending))
 
     def _embeddings(self, call):
         vectors = [(self.embed or embed_by_words)(text) for text in call.texts]
-        if call.protocol == "openai":
-            data = [{"index": n, "embedding": vector} for n, vector in enumerate(vectors)]
-            usage = {"prompt_tokens": _tokens(call.text)}
-            return _json({"model": self.version or call.model, "data": data, "usage": usage})
-        values = [{"values": vector} for vector in vectors]
-        if "instances" in call.body:
-            return _json({"predictions": [{"embeddings": value} for value in values]})
-        return _json(
-            {"embeddings": values} if "requests" in call.body else {"embedding": values[0]}
-        )
-
-
-def _tokens(text):
-    return math.ceil(len(text) / 4)
+        return _json(embeddings_body(call, vectors, self.version or call.model))
 
 
 def _json(body, status=200, headers=None):
@@ -371,37 +209,3 @@ def _json(body, status=200, headers=None):
 
 def _error(status, message):
     return _json({"error": {"code": status, "message": message}}, status)
-
-
-def main():
-    parser = argparse.ArgumentParser(description="Serve a fake judge, and print its URL.")
-    parser.add_argument("--port", type=int, default=0)
-    parser.add_argument("--latency", type=float, default=0.0, help="median seconds a call")
-    parser.add_argument("--sigma", type=float, default=0.0, help="of a log-normal latency")
-    parser.add_argument("--rps", type=float, help="the quota, in requests a second")
-    parser.add_argument("--burst", type=float, help="requests that can be saved up")
-    parser.add_argument("--window", type=float, help="grant the quota in fixed windows this long")
-    parser.add_argument("--outage", type=float, nargs=2, default=(0, 0), metavar=("FROM", "UNTIL"))
-    parser.add_argument("--fault_rate", type=float, default=0.0)
-    parser.add_argument("--no_hints", action="store_true")
-    options = parser.parse_args()
-    draw = random.Random(0)
-    fake = FakeJudge(
-        port=options.port,
-        latency=lambda call: options.latency * draw.lognormvariate(0, options.sigma),
-        outage=options.outage,
-        fault_rate=options.fault_rate,
-        hints=not options.no_hints,
-        record=False,
-    )
-    if options.window:
-        fake.quota = FixedWindows(options.rps, options.window)
-    elif options.rps:
-        fake.quota = TokenBucket(options.rps, options.burst)
-    with fake:
-        print(fake.url, flush=True)
-        threading.Event().wait()
-
-
-if __name__ == "__main__":
-    main()

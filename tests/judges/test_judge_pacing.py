@@ -4,7 +4,7 @@ import asyncio
 import heapq
 
 import pytest
-from fake_judge import FixedWindows, TokenBucket
+from fake_quotas import FixedWindows, TokenBucket
 from virtual_time import REQUEST, SimulatedServer, run_virtually
 
 from rubricbeam.judges.backend import JudgeStopped

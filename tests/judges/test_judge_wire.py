@@ -6,7 +6,8 @@ import json
 import socket
 
 import pytest
-from fake_judge import FakeJudge, embed_by_words
+from fake_answers import embed_by_words
+from fake_judge import FakeJudge
 from judge_requests import PROTOCOLS, chat, checking, checking_rows, checklist, outcome
 
 from rubricbeam.core.content import Content, Media, ToolCall, ToolResult

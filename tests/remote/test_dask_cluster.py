@@ -13,7 +13,7 @@ import pytest
 import redis
 from distributed import LocalCluster
 from fake_cloud import figures
-from fake_judge import TokenBucket
+from fake_quotas import TokenBucket
 from running import (
     judged_by,
     read_jsonl,
