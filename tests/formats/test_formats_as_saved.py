@@ -60,8 +60,16 @@ def test_every_way_of_saving_gives_the_same_rows(tmp_path, name):
 @pytest.mark.parametrize(
     ("encoding", "text"),
     [
-        ("cp1252", "Le café est là-bas, près de l’église. À gauche, après la boulangerie fermée."),
-        ("cp1250", "Łódź leży w środkowej Polsce, a jej mieszkańcy często jeżdżą późną nocą."),
+        (
+            "cp1252",
+            "Le café est là-bas, près de l’église. La réunion a été reportée à une date "
+            "ultérieure, car les résultats de l’étude ne sont pas prêts. Il était déjà très tard.",
+        ),
+        (
+            "cp1250",
+            "Łódź leży w środkowej Polsce. Nie można już było się tam dostać, ponieważ pociąg "
+            "został odwołany, a wielu ludzi, którzy są w podróży, będzie musiało czekać.",
+        ),
         ("cp1251", "Москва стоит на одноимённой реке, и зимой там обычно много снега."),
         ("cp932", "東京は日本の首都で、たくさんの人が電車で通勤しています。"),
     ],
@@ -80,9 +88,38 @@ def test_a_named_encoding_outranks_the_guess(tmp_path):
         formats.Reading(encoding="hex")
 
 
-def test_utf8_with_a_stray_byte_is_not_taken_for_a_code_page(tmp_path):
-    with pytest.raises(UsageError, match=r"caf\\xe9.* is not UTF-8"):
-        rows_of(saved(tmp_path, "a.csv", (CSV + "où,là\n" * 20).encode() + b"q,caf\xe9\n"))
+@pytest.mark.parametrize("rows_before", [0, 1, 20, 30_000])
+@pytest.mark.parametrize("text", ["où,là", "q,It’s over there", "Где?,В Москве", "どこ,東京です"])
+def test_utf8_with_a_stray_byte_is_not_taken_for_a_code_page(tmp_path, text, rows_before):
+    line = f"{text}\n".encode()
+    content = b"prompt,response\n" + line * rows_before + b"q,caf\xe9\n" + line * 3
+    with pytest.raises(UsageError, match=r"caf\\xe9.* is not UTF-8.*--encoding"):
+        rows_of(saved(tmp_path, "a.csv", content))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1252", "è"),
+        ("cp1252", "½ kg"),
+        ("mac_roman", "Le café est là-bas près de l’église. À gauche après la boulangerie fermée."),
+        ("cp850", "Die Bäckerei öffnet früh und schließt spät. Über die Brücke müssen Sie gehen."),
+        ("iso8859_2", "Łódź leży w środkowej Polsce. Mieszkańcy często jeżdżą późną nocą."),
+    ],
+)
+def test_a_doubtful_encoding_has_to_be_named(tmp_path, encoding, text):
+    path = saved(tmp_path, "a.csv", f"prompt,response\nq,{text}\n".encode(encoding))
+    with pytest.raises(UsageError, match=r"is not UTF-8.*--encoding"):
+        preview_of(path)
+    assert rows_of(path, encoding=encoding)[0]["response"] == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+def test_unicode_is_read_wherever_its_one_accent_falls(tmp_path, encoding):
+    for length in range(100, 108):
+        texts = ["x" * length, "Ø😀", "y" * length]
+        content = "\r\n".join(["response", *texts]).encode(encoding)
+        assert [row["response"] for row in rows_of(saved(tmp_path, "a.csv", content))] == texts
 
 
 def test_rows_know_their_lines_and_bad_ones_spoil_no_other(tmp_path):
