@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..core.errors import UsageError
+from ..core.errors import UsageError, suggestion
 from ..core.judge import Chat, ModelSettings
 from .backend import JudgeStopped
 from .config import JudgeConfig
@@ -45,9 +45,11 @@ def _rehearse_gemini(options: dict[str, Any], config: JudgeConfig) -> None:
         settings = types.GenerateContentConfig(**options)
     except pydantic.ValidationError as error:
         first = error.errors()[0]
-        is_unknown = first["type"] == "extra_forbidden"
-        problem = f"Gemini has no setting '{first['loc'][-1]}'" if is_unknown else first["msg"]
-        raise ValueError(f"{problem}.") from None
+        if first["type"] != "extra_forbidden":
+            raise ValueError(f"{first['msg']}.") from None
+        name = str(first["loc"][-1])
+        hint = suggestion(name, types.GenerateContentConfig.model_fields)
+        raise ValueError(f"Gemini has no setting '{name}'.{hint}") from None
     settings.automatic_function_calling = types.AutomaticFunctionCallingConfig(disable=True)
     nowhere = httpx.MockTransport(lambda _: httpx.Response(200, json={}))
     http = types.HttpOptions(httpx_client=httpx.Client(transport=nowhere))

@@ -121,7 +121,9 @@ class Options:
     input: tuple[str, ...] = _option(
         (), "the same as DATA: a file, glob, folder, gs:// path or bq:// table", _texts, "DATA"
     )
-    output: str = _option("", "the run folder, or the file that rubrics and infer write", _path)
+    output: str = _option(
+        "", "the run folder, or the file that rubrics and infer write", _path, "PATH"
+    )
     config: str | None = _option(None, "these options as YAML, with custom metrics", _text, "FILE")
     # Each is a name as typed, a mapping from a config file, or a Metric.
     metrics: tuple[Any, ...] = _option(

@@ -28,7 +28,7 @@ def run(job, settings, fake, protocol):
     [
         ("openai", {"thinkingConfig": {"thinking_budget": 9}}, "no counterpart"),
         ("openai", {"temperature": "warm"}, "must be a number"),
-        ("gemini", {"warmth": 1}, "Gemini has no setting 'warmth'"),
+        ("gemini", {"temprature": 1}, "Did you mean 'temperature'?"),
         ("gemini", {"audio_timestamp": True}, "audio_timestamp parameter"),
         ("vertex", {"stop_sequences": 7}, "valid list"),
     ],
