@@ -12,7 +12,8 @@ from .reading import MAX_ROW_BYTES, SLICE_BYTES, TOO_DEEP, Numbered, Records, to
 from .source import Source
 from .values import plain_record
 
-SPACE = re.compile(r"[ \t\r\n]*")
+SPACES = " \t\r\n"
+SPACE = re.compile(f"[{SPACES}]*")
 ARRAY_OF_OBJECTS = re.compile(r"\[\s*\{")
 DECODER = json.JSONDecoder()
 LOOKAHEAD = 1024
@@ -117,6 +118,8 @@ class _Scanner:
 
     def peek(self) -> str:
         """The next character that is not space; empty at the end."""
+        if (next_one := self.buffer[self.at : self.at + 1]) not in SPACES:
+            return next_one
         while True:
             self._advance(SPACE.match(self.buffer, self.at).end())  # pyright: ignore[reportOptionalMemberAccess]
             if self.at < len(self.buffer) or not self._read_more():

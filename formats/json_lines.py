@@ -22,6 +22,7 @@ from .reading import (
 from .source import Source, wrong_encoding
 from .values import plain_record
 
+EXACT = frozenset({str, int, bool, type(None)})
 DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 
@@ -102,6 +103,8 @@ def parse_row(data: bytes, columns: Columns) -> Record:
 
 def _checked(row: Any, data: bytes, columns: Columns) -> Record:
     """orjson rounds an integer that overflows, and reads deeper than it can write."""
+    if isinstance(row, dict) and EXACT.issuperset(map(type, row.values())):
+        return row
     if (
         not isinstance(row, dict)
         or _has_lossy_number(row, columns)

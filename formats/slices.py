@@ -1,6 +1,7 @@
 """From files to batches: a look at the first rows, a plan of slices, and the reading of one."""
 
 import hashlib
+import io
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -199,19 +200,31 @@ def _arrow_blocks(source: Source, batch_rows: int, limit: int | None) -> Iterato
 
 
 def _record_blocks(records: Iterable[Numbered], batch_rows: int) -> Iterator[Block]:
-    pending = bytearray()  # not a list: each result of orjson holds on to kilobytes
-    first = rows = 0
+    pending = io.BytesIO()  # not a list: each result of orjson holds on to kilobytes
+    first = rows = size = 0
+
+    def block() -> Block:
+        pending.write(b"]")
+        pending.truncate()
+        pending.seek(0)  # used again, which spares the system a fresh megabyte for each block
+        return first, rows, pending.read()
+
     for numbered in records:
         data = orjson.dumps(numbered)
-        if rows and (len(pending) - rows + len(data) > SLICE_BYTES or rows == batch_rows):
-            yield first, rows, b"[%b]" % pending[1:]
-            pending, rows = bytearray(), 0
-        if not rows:
+        size += len(data)
+        if rows and (size > SLICE_BYTES or rows == batch_rows):
+            yield block()
+            rows, size = 0, len(data)
+        if rows:
+            pending.write(b",")
+        else:
             first = numbered[0]
-        pending += b"," + data
+            pending.seek(0)
+            pending.write(b"[")
+        pending.write(data)
         rows += 1
     if rows:
-        yield first, rows, b"[%b]" % pending[1:]
+        yield block()
 
 
 def read(slice: Slice, first_row: int, reading: Reading, storage: Storage) -> Batch:

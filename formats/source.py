@@ -1,15 +1,15 @@
 """One file as it is being read: its bytes and its text."""
 
 import codecs
-import gzip
 import io
 import json
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import BinaryIO, TextIO, cast
+
+from isal import igzip, isal_zlib
 
 from ..core.errors import UsageError
 from ..core.storage import Storage
@@ -54,11 +54,11 @@ class Source:
             try:
                 file = stack.enter_context(self.storage.open(self.path))
                 if is_gzipped(self.path):
-                    file = cast(BinaryIO, stack.enter_context(gzip.GzipFile(fileobj=file)))
+                    file = cast(BinaryIO, stack.enter_context(igzip.IGzipFile(fileobj=file)))
                 yield file
             except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
                 raise UsageError(f"{self.path} cannot be opened: {error}.") from None
-            except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            except (igzip.BadGzipFile, EOFError, isal_zlib.error) as error:
                 raise UsageError(f"{self.path} is not a whole gzip file: {error}.") from None
 
     @cached_property

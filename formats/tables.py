@@ -13,7 +13,7 @@ from .reading import Numbered, Record
 from .source import Source
 
 HEAD_ROWS = 30  # the header is among the first rows that are not blank
-NOT_PROSE = frozenset(["", " ", "\t", "\ufeff", *cells.JSON_STARTS])  # as a cell's first character
+NOT_PROSE = frozenset(["", *cells.JSON_STARTS])  # as a cell's first character
 Line = tuple[int, Sequence[Any]]
 
 
@@ -86,12 +86,16 @@ class _Table:
     def records(self, lines: Iterable[Line]) -> Iterator[Numbered]:
         keys, width = self.keys, len(self.keys)
         is_typed = keys[-1] == cells.TYPES_COLUMN
-        plain_keys, first_name = keys[: width - is_typed], self.header[0]
+        plain_keys, last_name = keys[: width - is_typed], self.header[-1]
+        special = {*self.texts, *self.structured, *self.unnamed}
+        watched = [at for at, key in enumerate(plain_keys) if key in special]
+        watched = watched or list(range(len(plain_keys)))  # to tell a blank row by
         for number, row in lines:
             # The common case, kept quick: every cell is text that can only mean itself.
-            if not self.is_sheet and len(row) == width and not (is_typed and row[-1]):
-                for cell in row[:-1] if is_typed else row:
-                    if cell[:1] in NOT_PROSE or cell == first_name:
+            is_whole = not self.is_sheet and len(row) == width and row[-1] != last_name
+            if is_whole and not (is_typed and row[-1]):
+                for at in watched:
+                    if row[at][:1] in NOT_PROSE or row[at].isspace():
                         break
                 else:
                     yield number, dict(zip(plain_keys, row))  # noqa: B905
@@ -101,7 +105,8 @@ class _Table:
 
     def _record(self, row: Sequence[Any]) -> Record:
         width = len(self.keys)
-        if width > 1 and row[1:] == self.header[1:] and str(row[0]).endswith(str(self.header[0])):
+        first = str(row[0]).removeprefix("\ufeff")  # each of several joined files has its own
+        if width > 1 and row[1:] == self.header[1:] and first == str(self.header[0]):
             return "it repeats the header"
         record = dict(zip(self.keys, row, strict=False))
         if self.is_sheet:

@@ -184,6 +184,25 @@ def test_responses(tmp_path, name, content, expected):
     assert [row.get("response") for row in rows_of(saved(tmp_path, name, content))] == expected
 
 
+def test_cells_of_other_columns_are_text_however_they_start(tmp_path):
+    content = 'notes,response\n,a\n[1],b\n\u00a0,"\n"\nnotes,response\n c,d\n'
+    *rows, header, last = rows_of(saved(tmp_path, "a.csv", content))
+    assert [tuple(row.values()) for row in (*rows, last)] == [("", "a"), ("[1]", "b"), (" c", "d")]
+    assert header.endswith("it repeats the header")
+    indexed = saved(tmp_path, "a.csv", ",response\n0,response\n")
+    assert rows_of(indexed) == [{"column_1": "0", "response": "response"}]
+
+
+@pytest.mark.parametrize("ending", ["parquet", "xlsx", "json", "jsonl", "csv"])
+def test_any_container_may_be_gzipped_and_damage_is_noticed(tmp_path, ending):
+    formats.write_rows(lambda: ROWS, str(tmp_path / f"a.{ending}"), STORAGE)
+    packed = gzip.compress((tmp_path / f"a.{ending}").read_bytes())
+    assert rows_of(saved(tmp_path, f"a.{ending}.gz", packed)) == ROWS
+    for damaged in (b"text", packed[:-9], packed[:-8] + bytes(8), packed[:10] + b"\xff" * 99):
+        with pytest.raises(UsageError, match=r"not a (whole gzip|readable)"):
+            rows_of(saved(tmp_path, f"a.{ending}.gz", damaged))
+
+
 def test_rows_that_are_no_cases_are_not_scored(tmp_path):
     content = "id,prompt,response\n1,q,a\n\ufeffid,prompt,response\nTotal,,\n"
     _, header, total = rows_of(saved(tmp_path, "a.csv", content))
