@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import UsageError, suggestion
+from ..core.errors import UsageError
+from ..core.names import find_name
 from ..core.result import MetricInfo, Scale
 from . import agreement
 from .entries import ends_of, score_interval
@@ -18,6 +19,7 @@ from .intervals import normal_quantile
 from .labels import CHOICES, WORDS, per_rubric, read_label, read_rubric_labels
 from .layout import EVEN, Layout
 from .moments import Floats
+from .named_columns import NamedColumns
 from .run_folder import RunFolder
 from .summary import as_json
 from .wording import counted
@@ -122,7 +124,7 @@ def _place(layout: Layout, metric: str, candidate: str | None) -> int:
     places = {own: at for at, (info, own) in enumerate(layout.scores) if info.name == name}
     if candidate is None and len(places) == 1:
         return next(iter(places.values()))
-    if candidate is None or candidate not in places:
+    if not (candidate := candidate and find_name(tuple(places), candidate)):
         raise UsageError(
             f"Say with --candidate whose responses the labels are about: {', '.join(places)}."
         )
@@ -134,9 +136,9 @@ def _read(folder: RunFolder, layout: Layout, place: int, column: str) -> tuple[_
     (info, candidate), cluster_by = layout.scores[place], layout.manifest.cluster_by
     sides = {(info.against or "").casefold(): 0.0, candidate.casefold(): 1.0}
     words = CHOICES | sides | WORDS if info.against else WORDS
-    rows, verdicts, columns = _Table(), _Table(), set()
+    rows, verdicts, named = _Table(), _Table(), NamedColumns([column])
     for batch, part in folder:
-        columns.update(*batch.rows)
+        named.add_to(batch.rows)
         places, offsets = layout.locate(part.results, batch.first_row)
         scores = part.results["score"].to_numpy()
         numbers = range(batch.first_row, batch.first_row + len(batch.rows))
@@ -160,8 +162,7 @@ def _read(folder: RunFolder, layout: Layout, place: int, column: str) -> tuple[_
                 row = batch.row_ids()[offset][:100]
                 raise UsageError(f"Cannot read '{column}' of row {row!r}: {error}.") from None
             rows.add(scores[at], label, group)
-    if column not in columns:
-        raise UsageError(f"The run's data has no column '{column}'.{suggestion(column, columns)}")
+    named.refuse_missing("The run's data")
     if not verdicts.judged and np.isnan(rows.labels).all():
         raise UsageError(f"No row has both a score for {info.name} and a label in '{column}'.")
     return rows, verdicts

@@ -7,10 +7,12 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from ..core.errors import UsageError, suggestion
+from ..core.errors import UsageError
+from ..core.names import find_name
 from ..core.result import MetricInfo
 from .gates import Summary, check_requirements, regated
 from .layout import Grid, Layout
+from .named_columns import NamedColumns
 from .pairing import Run
 from .run_folder import Manifest, RunFolder
 from .summary import summary_of
@@ -88,12 +90,11 @@ class _Comparison:
         order = np.argsort(held.ids)
         ids = held.ids[order]
         old.refuse_repeats(ids)
-        unseen = set(filter(None, (*manifest.slice_by, manifest.cluster_by)))
-        new_ids, columns, count = [ids[:0]], set(), 0
+        named = NamedColumns(filter(None, (*manifest.slice_by, manifest.cluster_by)))
+        new_ids, count = [ids[:0]], 0
         for rows, own in new.read(self.places[1]) if len(ids) else ():
             new_ids.append(own.ids)
-            if unseen - columns:
-                columns.update(*rows)
+            named.add_to(rows)
             other = held.take(order[np.minimum(np.searchsorted(ids, own.ids), len(ids) - 1)])
             same_id, same_prompt = other.ids == own.ids, other.prompts == own.prompts
             self.other_prompts += int((same_id & ~same_prompt).sum())
@@ -110,9 +111,8 @@ class _Comparison:
             )
             count += len(paired)
         new.refuse_repeats(np.sort(np.concatenate(new_ids)))
-        for column in sorted(unseen - columns) if columns else ():
-            hint = suggestion(column, columns)
-            raise UsageError(f"{new.folder.path} has no column '{column}'.{hint}")
+        if sum(map(len, new_ids)):
+            named.refuse_missing(new.folder.path)
 
     def conclude(self, sums: Sums) -> Summary:
         if not sums.rows:
@@ -185,7 +185,10 @@ def _rivals(old: Run, new: Run) -> list[tuple[str, str]]:
     before, after = old.manifest.candidates, new.manifest.candidates
     if len(before) == len(after) == 1:
         return [(before[0], after[0])]
-    if not (rivals := [(name, name) for name in after if name in before]):
+    # A name that both runs have is spoken for.
+    free = tuple(name for name in before if name not in after)
+    found = {name: name if name in before else find_name(free, name) for name in after}
+    if not (rivals := [(first, second) for second, first in found.items() if first]):
         raise UsageError(
             f"Candidates are paired by name, but one run has {', '.join(before)} "
             f"and the other {', '.join(after)}."

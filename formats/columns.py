@@ -1,12 +1,11 @@
 """The user's column names to ours."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from ..core.content import decoded
+from ..core.names import ABSENT, find_name, fold, follow
 from .reading import Reading
 
 TEXT = ("prompt", "response", "reference", "context", "source", "baseline_model_response")
@@ -53,13 +52,6 @@ ALIASES = {
 RESPONSE_OR_REFERENCE = ("answer", "output")
 VAGUE = (*RESPONSE_OR_REFERENCE, "instruction")  # they yield to any other alias
 HOLD_A_PROMPT = (*CONVERSATIONS, "request", "body", "agent_eval_data")
-
-ABSENT: Any = object()
-
-
-def fold(name: str) -> str:
-    """A name without what varies between spellings: case, spaces, underscores, hyphens."""
-    return re.sub(r"[\s_\-\ufeff]", "", name).casefold()
 
 
 SPELLINGS = {fold(name): name for name in OURS}
@@ -174,32 +166,8 @@ def _take_aliases(
         yield f"Taking '{taken['source']}' as prompt too, since there is no other."
 
 
-def _find(keys: Iterable[str], name: str) -> str | None:
-    """The key that is spelled most like `name`, if one is the same but for its spelling."""
-    for spelling in (str, lambda text: text.strip().casefold(), fold):
-        found = [key for key in keys if spelling(key) == spelling(name)]
-        if len(found) > 1:
-            raise ValueError(
-                f"both '{found[0]}' and '{found[1]}' could be '{name}': choose with --columns"
-            )
-        if found:
-            return found[0]
-    return None
-
-
-def follow(value: Any, path: str) -> Any:
-    """The value at a dotted path, through objects, lists and JSON text; else ABSENT."""
-    value = decoded(value)
-    step, _, rest = path.partition(".")
-    if isinstance(value, dict):
-        if path in value:
-            return value[path]
-        key = step if step in value else _find(value, step)
-        value = ABSENT if key is None else value[key]
-    elif isinstance(value, list) and re.fullmatch(r"-?[0-9]+", step):
-        value = value[int(step)] if -len(value) <= int(step) < len(value) else ABSENT
-    elif isinstance(value, list):  # docs.text: that field of every item
-        return [found for item in value if (found := follow(item, path)) is not ABSENT] or ABSENT
-    else:
-        return ABSENT
-    return follow(value, rest) if rest else value
+def _find(keys: tuple[str, ...], name: str) -> str | None:
+    try:
+        return find_name(keys, name)
+    except ValueError as error:
+        raise ValueError(f"{error}: choose with --columns") from None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..core.errors import UsageError
+from ..core.places import place
 
 MAX_ROW_BYTES = 64 << 20
 MAX_DEPTH = 100
@@ -14,7 +15,7 @@ TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 
 # What a container holds for one row: its values, or a sentence saying why it cannot be read.
 Record = dict[str, Any] | str
-Numbered = tuple[int, Record]  # with the line on which it starts
+Numbered = tuple[int, Record]  # with the line on which it starts, or its row in a sheet or Parquet
 Records = Generator[Numbered, None, None]
 
 
@@ -47,5 +48,5 @@ class Reading:
 
 def too_large(path: str, line: int) -> UsageError:
     return UsageError(
-        f"{path}, line {line}: the row is larger than the limit of {MAX_ROW_BYTES >> 20} MiB."
+        f"{place(path, line)}: the row is larger than the limit of {MAX_ROW_BYTES >> 20} MiB."
     )

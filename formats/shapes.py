@@ -8,9 +8,11 @@ from typing import Any
 from ..core.case import CANDIDATE_FIELDS, Batch, Row
 from ..core.content import decoded, field_of, is_message
 from ..core.errors import ErrorKind, RowError
+from ..core.names import fold
+from ..core.places import place
 from . import chats, eval_sets
 from .cells import as_text, is_printed, spelled
-from .columns import ENVELOPES, MEANINGS, STRUCTURED, TEXT, columns_of, fold
+from .columns import ENVELOPES, MEANINGS, STRUCTURED, TEXT, columns_of
 from .reading import Reading, Record
 from .values import plain_record
 
@@ -40,8 +42,8 @@ class Shaper:
         for offset, record in enumerate(records):
             row = self._row(record)
             if isinstance(row, str):
-                place = f"{source}, line {lines[offset]}" if lines else f"row {first_row + offset}"
-                batch.errors[offset] = RowError(ErrorKind.BAD_ROW, f"{place}: {row}")
+                where = place(source, lines[offset]) if lines else f"row {first_row + offset}"
+                batch.errors[offset] = RowError(ErrorKind.BAD_ROW, f"{where}: {row}")
             batch.rows.append({} if isinstance(row, str) else row)
         return batch
 

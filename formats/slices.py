@@ -12,9 +12,10 @@ import orjson
 
 from ..core.case import CANDIDATE_FIELDS, Batch, Case
 from ..core.errors import UsageError, suggestion
+from ..core.names import fold
 from ..core.storage import Storage
 from . import delimited, eval_sets, json_document, json_lines
-from .columns import SPELLINGS, fold
+from .columns import SPELLINGS
 from .files import is_gzipped
 from .reading import SLICE_BYTES, Numbered, Reading, Record, Records
 from .shapes import Shaper

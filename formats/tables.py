@@ -7,6 +7,7 @@ from itertools import chain, islice
 from typing import Any
 
 from ..core.errors import UsageError
+from ..core.places import place, position
 from . import cells
 from .columns import ENVELOPES, STRUCTURED, TEXT, Columns, columns_of
 from .reading import Numbered, Record
@@ -54,11 +55,13 @@ def records(lines: Iterator[Line], source: Source) -> Iterator[Numbered]:
     at, _ = find_header(head, columns)
     number, header = head[at]
     if at:
-        source.notes.append(f"Taking line {number} of {source.path} as the header.")
+        source.notes.append(
+            f"Taking {position(source.path, number)} of {source.path} as the header."
+        )
     try:
         table = _Table(header, columns, is_sheet=source.container == "xlsx")
     except ValueError as error:
-        raise UsageError(f"{source.path}, line {number}: {error}.") from None
+        raise UsageError(f"{place(source.path, number)}: {error}.") from None
     return table.records(chain(head[at + 1 :], lines))
 
 

@@ -131,3 +131,10 @@ def test_the_column_and_the_candidate_must_be_named_rightly(tmp_path):
         calibrate(folder, "m", "human")
     with pytest.raises(UsageError, match="Did you mean 'human'"):
         calibrate(folder, "m", "humans", candidate="old")
+
+
+def test_the_column_and_the_candidate_may_be_spelled_loosely(tmp_path):
+    rows = [{"Human Label": True}, {"humanLabel": False}]
+    folder = stored_run(tmp_path, {"m": {"old": [0, 1], "New Model": [1, 0]}}, rows=rows)
+    result = calibrate(folder, "m", "human_label", candidate="new_model")
+    assert (result["candidate"], result["n"], result["accuracy"]) == ("New Model", 2, 1)

@@ -113,3 +113,26 @@ def test_a_run_that_lost_a_part_is_refused(run):
     os.remove(b.part_file(b.batch_ids()[1]))
     with pytest.raises(UsageError, match="results for 24 rows"):
         compare(a, b)
+
+
+@pytest.mark.parametrize("name", ["topic", " TOPIC", "To-pic", "Meta.user_group"])
+def test_columns_are_found_as_evaluate_finds_them(run, name):
+    rows = [row | {"meta": {"User Group": row["topic"]}} for row in cases(range(9))]
+    a = run("a", [1] * 9, rows)
+    result = compare(a, a, slice_by=[name], cluster_by=name)
+    assert [(piece["value"], piece["rows"]) for piece in result["slices"]] == [("0", 5), ("1", 4)]
+    assert result["metrics"][0]["clusters"] == 2
+
+
+def test_of_two_like_columns_the_exact_one_is_taken(run):
+    a = run("a", [1] * 4, cases(range(4), Topic="x"))
+    assert [piece["value"] for piece in compare(a, a, slice_by=["Topic"])["slices"]] == ["x"]
+    with pytest.raises(UsageError, match="both 'topic' and 'Topic'"):
+        compare(a, a, slice_by=["TOPIC"])
+
+
+def test_candidates_pair_in_any_spelling(run):
+    a = run("a", {"m": {"Model X": [0], "y": [1]}})
+    b = run("b", {"m": {"Y": [1], "model_x": [1]}})
+    pairs = [(e["baseline"], e["candidate"], e["wins"]) for e in compare(a, b)["comparisons"]]
+    assert pairs == [("a/y", "b/Y", 0), ("a/Model X", "b/model_x", 1)]

@@ -189,8 +189,8 @@ def test_cells_of_other_columns_are_text_however_they_start(tmp_path):
     *rows, header, last = rows_of(saved(tmp_path, "a.csv", content))
     assert [tuple(row.values()) for row in (*rows, last)] == [("", "a"), ("[1]", "b"), (" c", "d")]
     assert header.endswith("it repeats the header")
-    indexed = saved(tmp_path, "a.csv", ",response\n0,response\n")
-    assert rows_of(indexed) == [{"column_1": "0", "response": "response"}]
+    indexed = saved(tmp_path, "a.csv", ",response\n0,a\n1,response\n")
+    assert rows_of(indexed)[1] == {"column_1": "1", "response": "response"}
 
 
 @pytest.mark.parametrize("ending", ["parquet", "xlsx", "json", "jsonl", "csv"])
@@ -290,6 +290,19 @@ def test_the_sheet_with_the_cases_is_taken_and_two_need_a_choice(tmp_path):
     assert rows_of(path, sheet="New") == rows_of(path, sheet="2") == [{"response": "b"}]
     with pytest.raises(UsageError, match="no sheet 'newer'"):
         preview_of(path, sheet="newer")
+
+
+def test_files_without_lines_have_rows(tmp_path):
+    _, path = workbook(tmp_path, data=[["Title"], ["id", "response"], [1, "a"], [2, "#N/A"]])
+    assert rows_of(path)[1].startswith(f"{path}, row 4: ")
+    assert preview_of(path).notes == (f"Taking row 2 of {path} as the header.",)
+    workbook(tmp_path, data=[["response", "response"]])
+    with pytest.raises(UsageError, match="xlsx, row 1: two columns"):
+        rows_of(path)
+    damaged = pa.table({"response": pa.array([b"a", b"\xff"]).view(pa.string())})
+    for name in ("a.parquet", "a.PQ", "a.parquet-00000-of-00002"):
+        pq.write_table(damaged, tmp_path / name)
+        assert rows_of(tmp_path / name)[1].startswith(f"{tmp_path / name}, row 2: ")
 
 
 def test_a_sheet_is_read_as_it_is_shown(tmp_path):
