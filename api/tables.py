@@ -1,15 +1,13 @@
 """Results as text for a terminal."""
 
-import textwrap
-import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..analysis.wording import counted, number, span
+from .terminal import clipped, page, printable, table, wrapped
 
 Result = Mapping[str, Any]
 
-WIDTH = 100
 MOST_SLICE_LINES = 40
 MOST_TYPES = 5
 STATUS = {"done": "done", "gate_failed": "a gate failed", "incomplete": "incomplete"}
@@ -31,7 +29,7 @@ ROUGH = "~ marks a rough interval: it rests on few rows, few clusters or an outl
 
 
 def summary_table(summary: Result) -> str:
-    return _page(
+    return page(
         _means(summary["metrics"]),
         _comparisons(summary["comparisons"]),
         _slices(summary["slices"]),
@@ -39,13 +37,13 @@ def summary_table(summary: Result) -> str:
         _errors(summary["metrics"]),
         _section("Gates", [f"{OUTCOMES[g['outcome']]}  {g['sentence']}" for g in summary["gates"]]),
         _section("Notes", summary["notes"]),
-        _wrapped(_closing(summary)),
+        wrapped(_closing(summary)),
     )
 
 
 def comparison_table(result: Result) -> str:
     runs = [f"{name}: {path}" for name, path in result["runs"].items()]
-    return _page([_printable(line) for line in runs], summary_table(result).splitlines())
+    return page([printable(line) for line in runs], summary_table(result).splitlines())
 
 
 def calibration_table(result: Result) -> str:
@@ -75,12 +73,12 @@ def calibration_table(result: Result) -> str:
         for key, name in MEANS.items()
         if result[key]
     ]
-    return _page(
-        _wrapped(heading + "."),
-        _table(agreement, text_columns=1),
+    return page(
+        wrapped(heading + "."),
+        table(agreement, names=1),
         _confusion(result["confusion"]) if result["confusion"] else [],
-        _table(means, text_columns=1),
-        [ROUGH] if result["corrected"] and not result["corrected"]["reliable"] else [],
+        table(means, names=1),
+        wrapped(ROUGH) if result["corrected"] and not result["corrected"]["reliable"] else [],
         _section("Notes", result["notes"]),
     )
 
@@ -92,7 +90,7 @@ def _confusion(confusion: Result) -> list[str]:
         | {f"judge: {name}": f"{count:,}" for name, count in zip(classes, counts, strict=True)}
         for label, counts in zip(classes, confusion["counts"], strict=True)
     ]
-    return _table(rows, text_columns=1)
+    return table(rows, names=1)
 
 
 def _means(entries: Sequence[Result]) -> list[str]:
@@ -111,7 +109,7 @@ def _means(entries: Sequence[Result]) -> list[str]:
         for entry in entries
     ]
     is_rough = any(entry["ci95"] and not entry["reliable"] for entry in entries)
-    return [*_table(rows, text_columns=2), *([ROUGH] if is_rough else [])]
+    return [*table(rows, names=2), *(wrapped(ROUGH) if is_rough else [])]
 
 
 def _comparisons(entries: Sequence[Result]) -> list[str]:
@@ -127,8 +125,8 @@ def _comparisons(entries: Sequence[Result]) -> list[str]:
         }
         for entry in entries
     ]
-    sentences = [line for entry in entries for line in _wrapped(entry["sentence"])]
-    return [*_table(rows, text_columns=3), "", *sentences] if entries else []
+    sentences = [line for entry in entries for line in wrapped(entry["sentence"])]
+    return [*table(rows, names=2, words=["verdict"]), "", *sentences] if entries else []
 
 
 def _slices(slices: Sequence[Result]) -> list[str]:
@@ -154,10 +152,10 @@ def _slices(slices: Sequence[Result]) -> list[str]:
                 }
             )
     if len(rows) <= MOST_SLICE_LINES:
-        return _table(rows, text_columns=4)
+        return table(rows, names=3, words=["verdict"])
     rows.sort(key=lambda row: {"worse": 0, "better": 1}.get(row["verdict"], 2))
     rest = f"... and {len(rows) - MOST_SLICE_LINES:,} more lines, which the JSON has in full."
-    return [*_table(rows[:MOST_SLICE_LINES], text_columns=4), rest]
+    return [*table(rows[:MOST_SLICE_LINES], names=3, words=["verdict"]), *wrapped(rest)]
 
 
 def _rubric_types(entries: Sequence[Result]) -> list[str]:
@@ -179,7 +177,7 @@ def _errors(entries: Sequence[Result]) -> list[str]:
         owner = f"{entry['metric']}, {entry['candidate']}"
         for kind, count in entry["errors"].items():
             example = entry["error_examples"].get(kind)
-            such_as = f", such as: {_clipped(example, 300)}" if example else ""
+            such_as = f", such as: {clipped(example)}" if example else ""
             lines.append(f"{owner}: {count:,} {kind}{such_as}")
         if entry["bounds"] and entry["scored"]:
             lines.append(
@@ -212,47 +210,5 @@ def _p_value(value: float | None) -> str:
     return "-" if value is None else "<0.001" if value < 0.001 else f"{value:.3g}"
 
 
-def _table(rows: Sequence[Mapping[str, str]], text_columns: int) -> list[str]:
-    """The first columns are text and the rest are numbers. Columns that are all blank go."""
-    columns = []
-    for at, name in enumerate(rows[0] if rows else ()):
-        cells = [_clipped(_printable(cell), 48) for cell in (name, *(row[name] for row in rows))]
-        if any(cells[1:]):
-            width = max(map(_width, cells))
-            gaps = [" " * (width - _width(cell)) for cell in cells]
-            sides = (cells, gaps) if at < text_columns else (gaps, cells)
-            columns.append([left + right for left, right in zip(*sides, strict=True)])
-    return ["  ".join(line).rstrip() for line in zip(*columns, strict=True)]
-
-
 def _section(title: str, items: Sequence[str]) -> list[str]:
-    return [title, *(line for item in items for line in _wrapped(item, "  "))] if items else []
-
-
-def _wrapped(text: str, indent: str = "") -> list[str]:
-    return textwrap.wrap(
-        _printable(text),
-        WIDTH,
-        initial_indent=indent,
-        subsequent_indent=indent + "  ",
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-
-
-def _page(*blocks: Iterable[str]) -> str:
-    return "\n\n".join(filter(None, map("\n".join, blocks)))
-
-
-def _printable(text: str) -> str:
-    """Control characters are spelled out, so that users' text cannot drive the terminal."""
-    return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text)
-
-
-def _clipped(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 3] + "..."
-
-
-def _width(text: str) -> int:
-    wide = sum(unicodedata.east_asian_width(c) in "WF" for c in text)
-    return len(text) + wide - sum(unicodedata.category(c) == "Mn" for c in text)
+    return [title, *(line for item in items for line in wrapped(item, "  "))] if items else []

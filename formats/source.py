@@ -1,6 +1,7 @@
 """One file as it is being read: its bytes and its text."""
 
 import codecs
+import gzip
 import io
 import json
 from collections.abc import Iterator
@@ -58,7 +59,7 @@ class Source:
                 yield file
             except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
                 raise UsageError(f"{self.path} cannot be opened: {error}.") from None
-            except (igzip.BadGzipFile, EOFError, isal_zlib.error) as error:
+            except (gzip.BadGzipFile, EOFError, isal_zlib.error) as error:  # pyright: ignore[reportGeneralTypeIssues]
                 raise UsageError(f"{self.path} is not a whole gzip file: {error}.") from None
 
     @cached_property
