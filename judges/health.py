@@ -18,7 +18,7 @@ THROTTLED = 900.0
 
 class Health:
     def __init__(self, config: JudgeConfig) -> None:
-        self._endpoint, self._deadline = config.endpoint, config.deadline
+        self._server, self._deadline = config.server, config.deadline
         self._clock = asyncio.get_running_loop().time
         self._accepted: set[tuple[str, ...]] = set()
         self._rejections: Counter[tuple[str, ...]] = Counter()
@@ -49,7 +49,7 @@ class Health:
             # After timeouts, a server's queue must drain before fewer calls can get through.
             patience = BROKEN_LATER + 2 * self._deadline * timed_out
         if self._clock() - self._failing_since > patience:
-            raise JudgeStopped(f"The judge at {self._endpoint} does not answer. {fault}")
+            raise JudgeStopped(f"The judge at {self._server} does not answer. {fault}")
         return True
 
     def rejected(self, prompt: Prompt, rejection: Rejected) -> None:

@@ -176,6 +176,15 @@ def test_the_server_is_stored_without_secrets_and_a_new_password_is_no_new_serve
     assert b"-secret" not in written + refused.err.encode()
 
 
+def test_a_server_that_does_not_answer_is_named_without_the_key_in_its_path():
+    with FakeJudge() as gone:
+        url = gone.url
+    ended = at(f"{url}/path-secret/v1", "evaluate")
+    assert (ended.status, f"{url}/(path" in ended.out + ended.err) == (3, True)
+    written = b"".join(path.read_bytes() for path in Path("run").rglob("*") if path.is_file())
+    assert b"path-secret" not in written + (ended.out + ended.err).encode()
+
+
 def test_a_folder_that_names_no_server_resumes_and_then_names_one(fake):
     with FakeJudge(fault=rejects_one_row) as first:
         at(first.url, "evaluate")
