@@ -9,7 +9,7 @@ import orjson
 
 from ..core import prompts
 from ..core.content import Content, Media, Part
-from ..core.judge import Chat, Checklist, Generation, Question, Request, Section
+from ..core.judge import Chat, Checklist, Generation, ModelSettings, Question, Request, Section
 
 OWN_TAGS = ("question", "example", "example_reply")
 IMAGE_TOKENS = 1_500
@@ -38,11 +38,7 @@ class Prompt:
 
 def frame(request: Request, default_model: str) -> Prompt:
     settings = request.settings
-    given = (settings.generation_config or {}).items()
-    options = {_snake_case(name): value for name, value in given if value is not None}
-    system = settings.system_instruction or options.get("system_instruction")
-    options.pop("system_instruction", None)
-    prompt = Prompt(settings.model or default_model, options)
+    prompt = Prompt(settings.model or default_model, options_of(settings))
     match request:
         case Generation():
             prompt.schema, prompt.messages = request.schema, (_generation(request),)
@@ -54,9 +50,27 @@ def frame(request: Request, default_model: str) -> Prompt:
             prompt.messages = request.messages
         case _:
             prompt.texts = request.texts
-    if system:
-        prompt.messages = (Content("system", (str(system),)), *prompt.messages)
+    if system := system_instruction(settings):
+        prompt.messages = (Content("system", (system,)), *prompt.messages)
     return prompt
+
+
+def options_of(settings: ModelSettings) -> dict[str, Any]:
+    options = _generation_config(settings)
+    options.pop("system_instruction", None)
+    return options
+
+
+def system_instruction(settings: ModelSettings) -> str:
+    """Gemini's generation config may hold it too."""
+    given = settings.system_instruction or _generation_config(settings).get("system_instruction")
+    return str(given or "")
+
+
+def _generation_config(settings: ModelSettings) -> dict[str, Any]:
+    """In one spelling, and without what it leaves open."""
+    given = (settings.generation_config or {}).items()
+    return {_snake_case(name): value for name, value in given if value is not None}
 
 
 def _generation(request: Generation) -> Content:

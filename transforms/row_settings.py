@@ -12,14 +12,9 @@ from ..core.trace import parse_tools
 from ..formats.cells import spelled
 from ..formats.columns import fold
 from ..formats.values import without_nulls
-from ..judges.backend import JudgeStopped
 from ..judges.config import JudgeConfig
-from ..judges.framing import Prompt
+from ..judges.settings import NUMBERS, problem_with
 
-NUMBERS = (
-    *("temperature", "top_p", "top_k", "seed", "presence_penalty", "frequency_penalty"),
-    "max_output_tokens",
-)
 # Only these: Gemini's config also has `http_options`, by which a row could redirect the key.
 SETTINGS = (
     *NUMBERS,
@@ -85,24 +80,13 @@ def _function(tool: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _can_take(model: JudgeConfig, name: str, value: Any) -> bool:
-    if name in NUMBERS and type(value) not in (int, float):
-        return False
-    if name not in SETTINGS or model.embedded:
-        return name in NUMBERS or value == []
-    try:
-        if model.backend == "openai":
-            from ..judges.openai_body import chat_body
-
-            chat_body(Prompt(model.model, {name: value}), model)
-            return True
-        from google.genai import types
-
-        types.GenerateContentConfig.model_validate({name: value})
-        if name == "response_schema":
-            return model.backend == "vertex" or "additionalproperties" not in _keys(value)
-        return name not in SHARED_KEYS or _keys(value) <= SHARED_KEYS[name]
-    except (JudgeStopped, ValueError, TypeError):
-        return False
+    if name not in SETTINGS or problem_with(name, value, model):
+        return value == []
+    if model.backend == "openai":
+        return True
+    if name == "response_schema":
+        return model.backend == "vertex" or "additionalproperties" not in _keys(value)
+    return name not in SHARED_KEYS or _keys(value) <= SHARED_KEYS[name]
 
 
 def _keys(value: Any) -> set[str]:

@@ -12,6 +12,7 @@ from ...core.content import Content
 from ...core.errors import ErrorKind, RowError
 from ...core.judge import Chat, Checklist, Generation, ModelSettings, Question, Section
 from ...core.rendering import render_conversation
+from ..framing import options_of, system_instruction
 from .choices import likeliest
 from .model import Message, Model
 
@@ -83,7 +84,7 @@ def respond(model: Model, request: Chat) -> str:
     messages = [_message(content) for content in request.messages]
     if not messages:
         raise RowError(ErrorKind.MISSING_FIELD, "there is no message to reply to")
-    if instruction := request.settings.system_instruction:
+    if instruction := system_instruction(request.settings):
         messages.insert(0, ("system", instruction))
     # The seed matters only where the user set a temperature; each row then has its own.
     return _write(model, messages, request.settings, seed=zlib.crc32(request.scope.encode()))
@@ -166,10 +167,8 @@ def _quote(model: Model, prompt: Sequence[int], material: Sequence[Section]) -> 
 def _write(
     model: Model, messages: Sequence[Message], settings: ModelSettings, **options: Any
 ) -> str:
-    config = settings.generation_config or {}
-    options |= {
-        ours: config[name] for name, ours in SAMPLING.items() if config.get(name) is not None
-    }
+    config = options_of(settings)
+    options |= {ours: config[name] for name, ours in SAMPLING.items() if name in config}
     prompt = model.tokens(messages)
     room = max(model.max_context - len(prompt) - 1, MIN_REPLY_TOKENS)
     limit = min(config.get("max_output_tokens") or REPLY_TOKENS, room)
@@ -188,7 +187,7 @@ def _message(content: Content) -> Message:
 
 
 def _system(instruction: str, settings: ModelSettings) -> Message:
-    return "system", "\n\n".join(filter(None, [settings.system_instruction, instruction]))
+    return "system", "\n\n".join(filter(None, [system_instruction(settings), instruction]))
 
 
 def _tags(material: Sequence[Section]) -> list[str]:

@@ -317,3 +317,9 @@ def test_a_model_that_would_convert_wrongly_is_refused(tmp_path, config, message
     (tmp_path / "config.json").write_text(json.dumps(config))
     with pytest.raises(ValueError, match=message):
         convert.check_supported(tmp_path)
+
+
+def test_a_setting_counts_in_either_spelling():
+    with pytest.raises(RowError) as raised:
+        ask(chat("Tell a long story.", maxOutputTokens=3))
+    assert raised.value.kind == "truncated"

@@ -62,3 +62,10 @@ def test_video_for_a_judge_of_images_needs_its_extra_before_any_call(fake, monke
     ended = rubricbeam(*command, *judged_by(fake, "openai"))
     assert (ended.status, "rubricbeam[video]" in ended.err) == (2, True)
     assert rubricbeam(*command, *judged_by(fake, "gemini")).status == 3  # the rows name no video
+
+
+def test_the_embedded_model_refuses_a_setting_that_it_would_ignore():
+    settings = json.dumps({"topP": 0.5, "thinking_config": {"thinking_budget": 9}})
+    command = ["infer", "rows.jsonl", "--output=out.jsonl", "--model=local"]
+    ended = rubricbeam(*command, f"--generation_config={settings}")
+    assert (ended.status, "cannot take 'thinking_config'" in ended.err) == (2, True)
