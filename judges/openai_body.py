@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -28,7 +29,7 @@ def chat_body(prompt: Prompt, config: JudgeConfig) -> dict[str, Any]:
     for name, value in prompt.options.items():
         body |= _option(name, value, config)
     if prompt.schema:
-        body["response_format"] = _response_format(_strict(prompt.schema), strict=True)
+        body["response_format"] = _strict_format(orjson.dumps(prompt.schema, default=dict))
     return body
 
 
@@ -62,6 +63,11 @@ def _option(name: str, value: Any, config: JudgeConfig) -> dict[str, Any]:
 def _response_format(schema: Mapping[str, Any], strict: bool) -> dict[str, Any]:
     described = {"name": "reply", "strict": strict, "schema": schema}
     return {"type": "json_schema", "json_schema": described}
+
+
+@lru_cache(maxsize=256)
+def _strict_format(schema: bytes) -> dict[str, Any]:
+    return _response_format(_strict(orjson.loads(schema)), strict=True)
 
 
 def _strict(schema: Mapping[str, Any]) -> dict[str, Any]:

@@ -112,12 +112,21 @@ class DataSet:
         }
 
     def count_rows(self) -> int:
+        limit = self.source.limit
+        rows = sum(self._rows_in(file, limit) for file in self.source.files)
+        return min(rows, limit or rows)
+
+    def guess_rows(self, at_most: int) -> int:
+        """From the start of the first file alone, since there may be thousands far away."""
+        files, limit = self.source.files, min(at_most, self.source.limit or at_most)
+        return min(self._rows_in(files[0], limit) * len(files), limit)
+
+    def _rows_in(self, file: str, limit: int | None) -> int:
+        if file in self.tables:
+            return self.tables[file].rows
         with tempfile.TemporaryDirectory() as scratch:
-            source = dataclasses.replace(self.source, scratch=scratch, batch_rows=4096)
-            files = [file for file in source.files if file not in self.tables]
-            rows = sum(piece.rows for file in files for piece in source.plan(file))
-        rows += sum(table.rows for table in self.tables.values())
-        return min(rows, source.limit or rows)
+            source = dataclasses.replace(self.source, scratch=scratch, batch_rows=4096, limit=limit)
+            return sum(piece.rows for piece in source.plan(file))
 
     def _checksum(self, file: str) -> str:
         return self.tables[file].identity() if file in self.tables else STORAGE.checksum(file)

@@ -42,7 +42,8 @@ class Evaluation(Job):
         data.check_inputs(metrics)
         data.require(options.slice_by, "--slice_by")
         data.require([options.cluster_by] if options.cluster_by else [], "--cluster_by")
-        self.scoring = Scoring.of(metrics, options, self.launch, BASELINE_COLUMN in data.columns)
+        has_baseline = BASELINE_COLUMN in data.columns
+        self.scoring = Scoring.of(metrics, options, self.launch, has_baseline, data)
         self.manifest = dataclasses.replace(self.scoring.manifest, sources=data.source.files)
         self.metrics, self.judge = self.scoring.metrics, self.scoring.judge
         self.is_judged = self.scoring.is_judged

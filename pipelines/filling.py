@@ -60,7 +60,7 @@ class Filling(Job):
             candidates=(),
             metrics=(),
             started=self.launch,
-            batch_rows=judged_batch_rows(self.judge),
+            batch_rows=judged_batch_rows(self.judge, self.data),
             identity=self.data.identity() | self.identity(),
         )
         return self.runner.run(self)

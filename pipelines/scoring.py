@@ -9,9 +9,13 @@ from ..analysis.run_folder import Manifest
 from ..judges.config import JudgeConfig
 from ..metrics.base import ComputedMetric, JudgedMetric, Metric
 from ..metrics.gecko import Gecko
+from .data_set import DataSet
 from .judge_choice import judge_of
 from .metric_specs import describe, for_run
 from .options import Options
+
+SMALLEST_BATCH, LARGEST_BATCH = 64, 256  # rows, for a hosted judge
+ENOUGH_BATCHES = 32  # for results to appear steadily, and for several workers to share
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,12 @@ class Scoring:
 
     @classmethod
     def of(
-        cls, metrics: Sequence[Metric], options: Options, launch: str, has_baseline_column: bool
+        cls,
+        metrics: Sequence[Metric],
+        options: Options,
+        launch: str,
+        has_baseline_column: bool,
+        data: DataSet | None = None,
     ) -> "Scoring":
         is_judged = _any_judged(metrics)
         judge = judge_of(options, launch) if is_judged else JudgeConfig()
@@ -42,7 +51,7 @@ class Scoring:
             require=options.require,
             max_error_rate=options.max_error_rate,
             started=datetime.now(UTC).isoformat(timespec="seconds"),
-            batch_rows=batch_rows(metrics, judge),
+            batch_rows=batch_rows(metrics, judge, data),
         )
         check_requirements(options.require, manifest)
         return cls(ready, judge, manifest)
@@ -58,15 +67,19 @@ def columns_named(metrics: Sequence[Metric], options: Options) -> tuple[str, ...
     return tuple(dict.fromkeys([*needs, *options.slice_by, *filter(None, [options.cluster_by])]))
 
 
-def batch_rows(metrics: Sequence[Metric], judge: JudgeConfig) -> int:
+def batch_rows(metrics: Sequence[Metric], judge: JudgeConfig, data: DataSet | None) -> int:
     """Small where rows are dear, so that results appear soon; large where kernels need them so."""
     if _any_judged(metrics):
-        return judged_batch_rows(judge)
+        return judged_batch_rows(judge, data)
     return 256 if any(isinstance(m, ComputedMetric) and m.slow for m in metrics) else 4096
 
 
-def judged_batch_rows(judge: JudgeConfig) -> int:
-    return 4 if judge.embedded else 64
+def judged_batch_rows(judge: JudgeConfig, data: DataSet | None) -> int:
+    """Storing and summing a batch costs as much as a dozen calls, so long runs take larger ones."""
+    if judge.embedded:
+        return 4
+    rows = data.guess_rows(at_most=ENOUGH_BATCHES * LARGEST_BATCH) if data else 0
+    return max(SMALLEST_BATCH, rows // ENOUGH_BATCHES)
 
 
 def _any_judged(metrics: Sequence[Metric]) -> bool:

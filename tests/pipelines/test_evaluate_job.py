@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from running import judged_by, results_of, rubricbeam, sample_rows, summary_of, write_jsonl
 
+from rubricbeam.analysis.run_folder import RunFolder
 from rubricbeam.core.case import Batch, Cases
 from rubricbeam.metrics import catalogue
 from rubricbeam.pipelines import scoring
@@ -172,3 +173,17 @@ def test_one_stuck_call_does_not_hold_up_the_other_rows(fake):
     options = ["--metrics=fluency", "--judge_timeout=6", "--output=run", *judged_by(fake)]
     assert rubricbeam("evaluate", "rows.jsonl", *options).status == 0
     assert seen_while_stuck[1] > 1000
+
+
+@pytest.mark.parametrize(
+    ("rows", "files", "more", "batch_rows"),
+    [(300, 1, [], 64), (4000, 1, [], 125), (3000, 3, [], 256), (9000, 1, ["--limit=3200"], 100)],
+)
+def test_judged_batches_grow_with_the_run(rows, files, more, batch_rows, fake):
+    for number in range(files):
+        write_jsonl(f"rows-{number}.jsonl", sample_rows(rows))
+    fake.fault = lambda call: 401  # the run need not get far
+    command = ["evaluate", "rows-*.jsonl", "--metrics=fluency", "--output=run", *more]
+    assert rubricbeam(*command, *judged_by(fake)).status == 3
+    assert RunFolder("run").manifest().batch_rows == batch_rows
+    assert summary_of("run")["rows"] == (3200 if more else rows * files)
