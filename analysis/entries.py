@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ..core.result import Scale
@@ -9,6 +10,7 @@ from . import intervals
 from .intervals import Clustering, Estimate, Range, Sample
 from .layout import EVEN, KINDS, Layout, Pair, compared_ends
 from .moments import DOWNS, LEAST, MOST, SQUARES, TOTAL, UPS, WEIGHT, Floats
+from .power import rows_needed
 
 Entry = dict[str, Any]
 
@@ -91,15 +93,16 @@ class Figures:
     def comparison(self, index: int, scale: Scale) -> Entry:
         pair = self.layout.pairs[index]
         sample, least, most = map(self.sample, self.layout.pair_series(index))
-        estimate = _difference_interval(sample, pair, scale) if sample else Estimate()
+        test = partial(_difference_interval, pair=pair, scale=scale)
+        estimate = test(sample) if sample else Estimate()
         pairs, ups, downs = (sample.count, sample.ups, sample.downs) if sample else (0, 0, 0)
         wins, losses = (ups, downs) if scale.best == "high" else (downs, ups)
         bounds = worst_case = None
         if ends_of(scale) and least and most and pairs < self.rows:
             bounds = [least.mean, most.mean]
             if sample and estimate.ci95:
-                low = _difference_interval(_clustered_like(sample, least), pair, scale).ci95
-                high = _difference_interval(_clustered_like(sample, most), pair, scale).ci95
+                low = test(_clustered_like(sample, least)).ci95
+                high = test(_clustered_like(sample, most)).ci95
                 worst_case = low and high and [low[0], high[1]]
         return {
             "metric": pair.metric.name,
@@ -121,6 +124,8 @@ class Figures:
             "worst_case_ci95": worst_case,
             "best": scale.best,
             "pairwise": pair.other is None,
+            # For `decide`, which alone knows how many comparisons share the 5%.
+            "rows_needed_at": sample and partial(rows_needed, sample, test),
         }
 
 

@@ -1,14 +1,10 @@
 """From a comparison's figures to a decision, said in plain words."""
 
-import math
 from collections.abc import Sequence
 
 from .entries import Entry
-from .intervals import ALPHA, normal_quantile
+from .intervals import ALPHA
 from .wording import counted, number, span
-
-POWER = 0.8
-MOST_ROWS_NEEDED = 10**9
 
 
 def decide(comparisons: Sequence[Entry]) -> None:
@@ -20,8 +16,9 @@ def decide(comparisons: Sequence[Entry]) -> None:
         entry["adjusted_p_value"] = adjusted
     for entry in comparisons:
         entry["verdict"] = _verdict(entry)
-        is_open = entry["verdict"] == "cannot_tell"
-        entry["rows_needed"] = _rows_needed(entry, len(tested)) if is_open else None
+        rows_needed_at = entry.pop("rows_needed_at")
+        is_open = entry["verdict"] == "cannot_tell" and entry["p_value"] is not None
+        entry["rows_needed"] = rows_needed_at(ALPHA / len(tested)) if is_open else None
         entry["sentence"] = _finding(entry, len(tested)) + _caveats(entry)
 
 
@@ -40,22 +37,6 @@ def _verdict(entry: Entry) -> str:
     if not _excludes_zero(entry["ci95"]) or entry["adjusted_p_value"] >= ALPHA:
         return "cannot_tell"
     return "better" if (entry["difference"] > 0) == (entry["best"] == "high") else "worse"
-
-
-def _rows_needed(entry: Entry, family: int) -> int | None:
-    """How many pairs would show a true difference of this size four times in five."""
-    if not entry["difference"] or not entry["ci95"]:
-        return None
-    score = normal_quantile(1 - ALPHA / 2 / family) + normal_quantile(POWER)
-    ratio = score * (entry["stdev"] or 0.0) / abs(entry["difference"])
-    needed = entry["design_effect"] * ratio * ratio
-    if needed <= entry["pairs"]:  # so few rows that their spread is itself in doubt
-        seen = -normal_quantile(entry["p_value"] / 2)
-        needed = entry["pairs"] * (score / seen) ** 2 if seen > 0 else math.inf
-    if not needed < MOST_ROWS_NEEDED:
-        return None
-    step = 10 ** max(len(str(int(needed))) - 2, 0)
-    return max(math.ceil(needed / step) * step, entry["pairs"] + 1)
 
 
 def _finding(entry: Entry, family: int) -> str:

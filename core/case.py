@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from .content import Content, is_message, parse_column
 from .errors import ErrorKind, RowError
+from .places import place
 from .rubric import Rubric, parse_rubric_groups
 from .storage import Storage
 from .trace import (
@@ -112,7 +113,7 @@ class Case:
         """An error that says where the row is."""
         batch = self.batch
         if batch.lines:
-            return RowError(kind, f"{batch.source}, line {batch.lines[self.offset]}: {problem}")
+            return RowError(kind, f"{place(batch.source, batch.lines[self.offset])}: {problem}")
         return RowError(kind, f"row {batch.first_row + self.offset}: {problem}")
 
     def messages(self, name: str, role: str) -> tuple[Content, ...]:

@@ -274,6 +274,26 @@ def test_the_rows_needed_give_four_chances_in_five():
     assert "about 790 rows" in comparison["sentence"]
 
 
+@pytest.mark.parametrize(
+    ("scale", "new"),
+    [
+        (PASS_FAIL, [1, 1]),
+        (PASS_FAIL, [1, 0]),
+        (PASS_FAIL, [1, 0, 0, 0, 1]),
+        (UNIT, [0.05, 0.1, 0.15, 0.1, 0.1, 0.2]),
+        (UNIT, [0.2] + [0] * 9),
+    ],
+)
+def test_the_rows_needed_are_neither_too_few_nor_too_many(scale, new):
+    needed = comparison_of([0] * len(new), new, scale)["rows_needed"]
+
+    def power(count):
+        runs = np.random.default_rng(0).choice(new, (100, count))
+        return np.mean([comparison_of(run * 0, run, scale)["verdict"] == "better" for run in runs])
+
+    assert power(needed) >= 0.75 > power(int(needed * 0.7))
+
+
 SCORES = st.sampled_from([None, 0, 1]) | st.floats(0, 1)
 
 

@@ -14,7 +14,8 @@ import pytest
 from data_files import STORAGE, batches_of, preview_of, rows_of, saved
 
 from rubricbeam import formats
-from rubricbeam.core.errors import UsageError
+from rubricbeam.core.case import Case
+from rubricbeam.core.errors import ErrorKind, UsageError
 from rubricbeam.formats.reading import MAX_DEPTH, MAX_ROW_BYTES
 
 ROWS = [{"prompt": "Code?", "response": "NA"}, {"prompt": "Où, où ?", "response": "007"}]
@@ -303,6 +304,8 @@ def test_files_without_lines_have_rows(tmp_path):
     for name in ("a.parquet", "a.PQ", "a.parquet-00000-of-00002"):
         pq.write_table(damaged, tmp_path / name)
         assert rows_of(tmp_path / name)[1].startswith(f"{tmp_path / name}, row 2: ")
+    error = Case(batches_of(tmp_path / "a.parquet")[0], 0).error(ErrorKind.TOO_LONG, "why")
+    assert error.message.endswith("a.parquet, row 1: why")
 
 
 def test_a_sheet_is_read_as_it_is_shown(tmp_path):
