@@ -14,7 +14,7 @@ from .gates import Summary, check_requirements, regated
 from .layout import Grid, Layout
 from .named_columns import NamedColumns
 from .pairing import Run
-from .run_folder import Manifest, RunFolder
+from .run_folder import SERVER, Manifest, RunFolder
 from .summary import summary_of
 from .sums import Key, Piece, Sums, add_up, sum_grid
 from .wording import counted
@@ -169,6 +169,9 @@ class _Comparison:
                     f"The rubrics of {name} differ on {counted(count, 'paired row')}, which blurs "
                     "the comparison. Give both runs the same ones, from `rubricbeam rubrics`."
                 )
+        servers = [run.manifest.identity.get(SERVER) for run in self.runs]
+        if all(servers) and servers[0] != servers[1]:
+            yield f"The judge ran at {servers[0]}, then at {servers[1]}: it may be another model."
         before, after = (run.summary["usage"]["versions"] for run in self.runs)
         for model in sorted(before.keys() & after.keys()):
             if before[model] != after[model]:

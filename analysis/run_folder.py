@@ -21,6 +21,7 @@ SCRATCH = ".scratch"
 PLAN = f"{SCRATCH}/plan.json"  # how many rows and batches a remote job has found
 TABLES = ".tables"  # copies of bq:// data
 LOCK = ".lock"
+SERVER = "server"  # in a run's identity: one name can mean another model on another server
 CASE_GROUP_ROWS = 256  # the report unpacks a whole group for each row that it shows
 CONCLUSIONS = ("summary.json", "report.html")
 

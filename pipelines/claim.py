@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
-from ..analysis.run_folder import CONCLUSIONS, LOCK, PART_NAME, Manifest, RunFolder
+from ..analysis.run_folder import CONCLUSIONS, LOCK, PART_NAME, SERVER, Manifest, RunFolder
 from ..core.errors import ErrorKind, UsageError
 from ..core.storage import is_remote
 from .lease import Lease, folder_busy
@@ -18,7 +18,6 @@ from .lease import Lease, folder_busy
 if TYPE_CHECKING:
     from .job import Job
 
-SERVER = "server"  # in a run's identity: one name can mean another model on another server
 DECLINED = (ErrorKind.BLOCKED, ErrorKind.TOO_LONG)  # no rerun asks again, but a new server must
 
 

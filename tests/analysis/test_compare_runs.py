@@ -75,6 +75,12 @@ def test_other_signatures_are_refused(run):
         compare(a, b)
 
 
+def test_another_server_of_the_judge_is_noted(run):
+    a, b, c = (run(name, [1], identity={"server": name[0]}) for name in ("x1", "x2", "y"))
+    assert compare(a, b)["notes"] == []
+    assert compare(a, c)["notes"] == ["The judge ran at x, then at y: it may be another model."]
+
+
 def test_other_rubrics_are_noted_but_not_other_sentences(run):
     def judged(id, *texts):
         return Result(1.0, verdicts=tuple(Verdict(Rubric(id, text), True) for text in texts))
