@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 # Python's own (700, 10, 10) searches every call in flight again and again. These search the
-# young seldom, and the old at every third search: putting those off too lets memory creep.
-THRESHOLDS = (100_000, 0, 0)
+# young only when they outnumber a full window's objects, and the old at every third search:
+# putting those off too lets memory creep.
+THRESHOLDS = (400_000, 0, 0)
 
 
 @contextmanager
