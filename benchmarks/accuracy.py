@@ -33,8 +33,8 @@ def measure(labelled: LabelledSet, rows: list[Row], run: Path, passed_on: list[s
         *("evaluate", str(data), "--metrics", labelled.metric, "--cluster_by", labelled.group),
         *("--output", str(run), "--overwrite", "--cache", str(run.with_name("replies.sqlite"))),
     ]
-    # The embedded judge writes reasons after it has chosen. They take longer than the choice and
-    # cannot change it, so they are left out, and its replies stay out of the user's own cache.
+    # The embedded judge writes most reasons after it has chosen. Those take longer than the choice
+    # and cannot change it, so they are left out, and its replies stay out of the user's own cache.
     without_reasons = mock.patch.object(answers, "_explained", return_value={})
     with without_reasons, redirect_stdout(sys.stderr):
         if cli.run([*command, *passed_on]) == WRONG_CALL:

@@ -13,7 +13,7 @@ from ...core.errors import ErrorKind, RowError
 from ...core.judge import Chat, Checklist, Generation, ModelSettings, Question, Section
 from ...core.rendering import render_conversation
 from ..framing import options_of, system_instruction
-from .choices import likeliest
+from .choices import TIE, likeliest
 from .model import Message, Model
 
 REPLY_TOKENS = 2048
@@ -31,13 +31,17 @@ SAMPLING = {  # Gemini's names, and llama.cpp's
     "frequency_penalty": "frequency_penalty",
 }
 ASKS = re.compile(r"[?？](\s|$)")
-FRAMES = ("statement", "question", "answer", "reason", "quote", "schema", "after_examples")
+FRAMES = (
+    *("statement", "question", "answer", "compare", "difference"),
+    *("reason", "quote", "schema", "after_examples"),
+)
 
 
 class _Phrasing(NamedTuple):
     question: str
     reply_start: str
     words: Sequence[str]  # the model's word for each choice
+    reason_start: str = ""  # where the reason comes before the choice
 
 
 def wording() -> list[str]:
@@ -100,9 +104,12 @@ def _phrased(question: Question, text: str) -> _Phrasing:
     # The model leans to what is listed first, which should not be the worst label.
     best_first = words[::-1] if question.passing else words
     listed = _listed(("Yes", "No") if is_yes_no else best_first)
+    reason_start = ""
+    if TIE in question.choices:  # choosing at once, the model goes by position more often
+        listed, reason_start = _frame("compare", choices=listed), _frame("difference")
     asked = _frame("question", question=text, choices=listed)
     # Left to open its reply, the model spends most of its probability on "The" and "Answer".
-    return _Phrasing(asked, _frame("answer"), words)
+    return _Phrasing(asked, _frame("answer"), words, reason_start)
 
 
 def _answer(
@@ -113,16 +120,19 @@ def _answer(
     question: Question,
     explain_all: bool,
 ) -> dict[str, Any]:
-    asked, opening, words = _phrased(question, prompts.as_text(question.text, tags))
+    asked, opening, words, reason = _phrased(question, prompts.as_text(question.text, tags))
     messages = [system, ("user", f"{_fenced(material, tags)}\n{asked}")]
     prompt = model.tokens(messages, opening)
     model.make_room(prompt, MIN_REPLY_TOKENS)
+    if reason:
+        reason += f" {_reason(model, messages, reason)}"
+        prompt = model.tokens(messages, f"{reason}\n{opening}")
     word = likeliest(words, lambda path: model.next_tokens([*prompt, *path]))
     if word is None:
         raise RowError(ErrorKind.BAD_REPLY, f"the judge answered with none of {', '.join(words)}")
     choice = question.choices[words.index(word)]
-    answer = {"choice": choice, "reasoning": "", "quotes": dict.fromkeys(question.quotes)}
-    if explain_all or choice not in question.passing:
+    answer = {"choice": choice, "reasoning": reason, "quotes": dict.fromkeys(question.quotes)}
+    if not reason and (explain_all or choice not in question.passing):
         answer |= _explained(model, messages, f"{opening} {word}".strip(), material, question)
     return answer
 

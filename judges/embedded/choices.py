@@ -8,8 +8,9 @@ from typing import NamedTuple
 MIN_MASS = 0.05
 NEGLIGIBLE = 0.002
 MAX_PASSES = 40
+TIE = "SAME"  # a choice of every comparison
 # A small model hides in a tie. Pairs are asked in both orders, which finds the close calls anyway.
-WEIGHTS = {"SAME": 0.1}
+WEIGHTS = {TIE: 0.1}
 DECORATION = b" \n\t*\"'`"  # what models put before an answer
 
 

@@ -30,6 +30,7 @@ from rubricbeam.core.judge import (
 from rubricbeam.judges.backend import JudgeStopped
 from rubricbeam.judges.embedded import EmbeddedBackend, backend, check_ready, convert, signature
 from rubricbeam.judges.embedded import weights as files
+from rubricbeam.judges.embedded.choices import NextToken
 from rubricbeam.judges.embedded.model import Completion, Work
 
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -162,6 +163,19 @@ def test_a_reason_runs_on_to_the_end_of_a_quotation(model, monkeypatch):
     monkeypatch.setattr(model, "complete", lambda *_, **options: Completion(next(pieces), True))
     (answer,) = ask(checklist(Question(OPENS.text, passing=()))).value
     assert answer["reasoning"] == 'It says "Wait. Stop writing", which is rude.'
+
+
+def test_a_comparison_is_chosen_after_its_reason(model, monkeypatch):
+    def next_tokens(prompt):
+        said = model._call("/detokenize", {"tokens": prompt})["content"]
+        is_informed = said.endswith("The main difference is that only B rhymes.\nAnswer:")
+        return [NextToken(0, b" B" if is_informed else b" A", 1.0)]
+
+    monkeypatch.setattr(model, "complete", lambda *_, **__: Completion(" only B rhymes", True))
+    monkeypatch.setattr(model, "next_tokens", next_tokens)
+    (answer,) = ask(checklist(Question("Which?", ("A", "B", "SAME"), passing=()))).value
+    assert answer["choice"] == "B"
+    assert answer["reasoning"] == "The main difference is that only B rhymes."
 
 
 def test_choices_that_the_model_would_never_say_are_a_bad_reply(monkeypatch):
