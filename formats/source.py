@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import filterfalse
 from typing import BinaryIO, TextIO, cast
 
 from isal import igzip, isal_zlib
@@ -24,13 +25,10 @@ ENCODINGS = (
 )
 # Left out, these would pass for Windows code pages. They are too like those to be trusted.
 LOOKALIKES = ("mac-roman", "cp850", "cp852", "iso8859-2")
-CANDIDATES = ENCODINGS + LOOKALIKES
 SAMPLE_BYTES = 16 << 20
-SAMPLE_WORDS = 32_000  # more than chardet looks at
-# These go together: with more context, damaged UTF-8 too reaches these confidences.
-CONTEXT_WORDS = 3  # of 8 bytes, on each side
-CONFIDENT = 0.25
-LIKELY, CLEAR_LEAD = 0.15, 1.2  # enough together, as in a short text
+SAMPLE_ACCENTED = 200_000  # bytes: as many as chardet looks at
+WEAK, CONFIDENT = 0.15, 0.5
+CLOSE = 0.95  # of the best guess's confidence
 
 
 @dataclass
@@ -69,18 +67,13 @@ class Source:
 
     def _detected_encoding(self) -> str:
         with self.open() as file:
-            if self.container in ("json", "jsonl"):
-                return json.detect_encoding(file.read(4))  # JSON is always Unicode
-            sample = _around_accents(file.read(SAMPLE_BYTES))
-        import chardet
-
-        best, *rivals = chardet.detect_all(
-            sample, ignore_threshold=True, include_encodings=CANDIDATES, compat_names=False
-        )
-        name, doubt = best["encoding"], max((rival["confidence"] for rival in rivals), default=0)
-        enough = min(CONFIDENT, max(LIKELY, CLEAR_LEAD * doubt))
-        if not name or name in LOOKALIKES or best["confidence"] < enough:
-            return "utf-8"  # whose first wrong byte is an error that asks for --encoding
+            unicode = json.detect_encoding(start := file.read(4))
+            if unicode != "utf-8" or self.container in ("json", "jsonl"):  # JSON has no code pages
+                return unicode
+            lines = (start + file.read(SAMPLE_BYTES)).splitlines(keepends=True)
+        # Plain ASCII lines fit every encoding, and would drown the few that tell.
+        sample = b"".join(filterfalse(bytes.isascii, lines))[:SAMPLE_ACCENTED]
+        name = _safe_guess(sample) or "utf-8"  # whose first wrong byte asks for --encoding
         if not name.lower().startswith(("utf", "ascii")):
             self.notes.append(f"Reading {self.path} as {name}; --encoding names another encoding.")
         return name
@@ -96,15 +89,28 @@ class Source:
                 raise UsageError(f"{self.path}: {wrong_encoding(error)}.") from None
 
 
-def _around_accents(head: bytes) -> bytes:
-    """Without the long stretches of ASCII, which fit every encoding and would drown the rest."""
-    import numpy as np
+def _safe_guess(sample: bytes) -> str | None:
+    """chardet's guess, unless another reading is about as likely."""
+    import chardet
 
-    words = np.frombuffer(head, np.uint64, len(head) // 8)  # whole ones keep UTF-16 in step
-    telling = np.flatnonzero(words & np.uint64(0x8080808080808080))[:SAMPLE_WORDS]
-    near = np.unique(np.add.outer(telling, np.arange(-CONTEXT_WORDS, CONTEXT_WORDS + 1)))
-    sample = words[near[(near >= 0) & (near < len(words))]].tobytes()
-    return sample + head[words.nbytes :]
+    best, *rivals = chardet.detect_all(
+        sample, ignore_threshold=True, include_encodings=ENCODINGS + LOOKALIKES, compat_names=False
+    )
+    name, confidence = best["encoding"], best["confidence"]
+    if not name or name.startswith("utf"):
+        return name
+    close = [r["encoding"] for r in rivals if CLOSE * confidence <= r["confidence"]]
+    if confidence < WEAK:  # on a few accents, chardet ranks code pages almost by chance
+        close.append("cp1252")
+    readings = {sample.decode(each or name, "replace") for each in (name, *close)}
+    is_doubtful = confidence < CONFIDENT and len(readings) > 1
+    return None if name in LOOKALIKES or is_doubtful or _is_damaged_utf8(sample) else name
+
+
+def _is_damaged_utf8(sample: bytes) -> bool:
+    """One stray byte makes chardet rule UTF-8 out."""
+    text = sample.decode(errors="replace")
+    return 0 < 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore"))
 
 
 def wrong_encoding(error: UnicodeError) -> str:

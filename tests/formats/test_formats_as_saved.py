@@ -82,6 +82,14 @@ def test_windows_code_pages_are_read_and_named(tmp_path, encoding, text):
     assert "--encoding" in preview_of(path).notes[0]
 
 
+@pytest.mark.parametrize("rows", [1, 200])
+@pytest.mark.parametrize("text", ["A café", "It’s “fine”", "Die Brücke ist schön."])
+def test_a_windows_csv_with_few_kinds_of_accents_is_read(tmp_path, text, rows):
+    texts = [f"{number} {text}" for number in range(rows)]
+    path = saved(tmp_path, "a.csv", "\r\n".join(["response", *texts]).encode("cp1252"))
+    assert [row["response"] for row in rows_of(path)] == texts
+
+
 def test_a_named_encoding_outranks_the_guess(tmp_path):
     path = saved(tmp_path, "a.csv", b"prompt,response\nq,\xe8\n")
     assert rows_of(path, encoding="cp1250")[0]["response"] == "č"
@@ -101,8 +109,7 @@ def test_utf8_with_a_stray_byte_is_not_taken_for_a_code_page(tmp_path, text, row
 @pytest.mark.parametrize(
     ("encoding", "text"),
     [
-        ("cp1252", "è"),
-        ("cp1252", "½ kg"),
+        *(("cp1252", text) for text in ("è", "naïve", "5 €", "x × y")),
         ("mac_roman", "Le café est là-bas près de l’église. À gauche après la boulangerie fermée."),
         ("cp850", "Die Bäckerei öffnet früh und schließt spät. Über die Brücke müssen Sie gehen."),
         ("iso8859_2", "Łódź leży w środkowej Polsce. Mieszkańcy często jeżdżą późną nocą."),
