@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 WIDEST_PROSE = 100
 LONGEST_CELL = 300  # longer than any name, but a slice's value may be a whole text
 GAP = "  "
+FILLER = "\0"  # no printable text holds it
 Column = list[str]  # its heading, then its cells
 
 
@@ -78,14 +79,16 @@ def _padded(column: Column, left: bool = True) -> Column:
 
 def wrapped(text: str, indent: str = "", hanging: int | None = None) -> list[str]:
     """Words stay whole, so that a path or a name can be copied."""
-    return textwrap.wrap(
-        printable(text),
+    # textwrap counts characters, so a wide one is followed by a filler while it works.
+    lines = textwrap.wrap(
+        "".join(c + FILLER * (_width(c) == 2) for c in printable(text)),
         min(columns_on_screen(), WIDEST_PROSE),
         initial_indent=indent,
         subsequent_indent=indent + GAP if hanging is None else " " * hanging,
         break_long_words=False,
         break_on_hyphens=False,
     )
+    return [line.replace(FILLER, "") for line in lines]
 
 
 def page(*blocks: Iterable[str]) -> str:

@@ -6,6 +6,7 @@ from rubricbeam.analysis.calibrate import calibrate
 from rubricbeam.analysis.compare import compare
 from rubricbeam.api.catalogue_table import catalogue_table, metric_page
 from rubricbeam.api.tables import calibration_table, comparison_table, summary_table
+from rubricbeam.api.terminal import wrapped
 from rubricbeam.core.errors import ErrorKind, RowError
 from rubricbeam.core.result import PASS_FAIL
 from rubricbeam.metrics import catalogue
@@ -98,3 +99,9 @@ def test_the_catalogue_fits_eighty_columns():
     assert max(len(line) for page in pages for line in page.splitlines()) <= 80
     assert "final_response_match_v2 0 or 1 5 prompt*, response*, reference" in words(pages[0])
     assert "0 is best for verbosity and metricx" in pages[0]
+
+
+def test_wide_characters_count_twice_where_prose_is_wrapped(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    word = "新しいモデルの回答"  # 18 columns
+    assert wrapped(f"{word} {word} is {word}") == [f"{word} {word} is", f"  {word}"]
