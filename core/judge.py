@@ -6,6 +6,8 @@ from typing import Any, Protocol
 
 from .content import Content, Media
 
+SAME = "SAME"  # the choice of a comparison that prefers neither side
+
 
 @dataclass(frozen=True, slots=True)
 class Section:

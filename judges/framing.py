@@ -12,6 +12,7 @@ from ..core.content import Content, Media, Part
 from ..core.judge import Chat, Checklist, Generation, ModelSettings, Question, Request, Section
 
 OWN_TAGS = ("question", "example", "example_reply")
+EVERY_DEFAULT = {"candidate_count": 1, "response_mime_type": "text/plain"}
 IMAGE_TOKENS = 1_500
 VIDEO_TOKENS = 20_000  # about a minute
 
@@ -68,9 +69,9 @@ def system_instruction(settings: ModelSettings) -> str:
 
 
 def _generation_config(settings: ModelSettings) -> dict[str, Any]:
-    """In one spelling, and without what it leaves open."""
-    given = (settings.generation_config or {}).items()
-    return {_snake_case(name): value for name, value in given if value is not None}
+    """In one spelling, and without what asks for nothing."""
+    given = {_snake_case(name): value for name, value in (settings.generation_config or {}).items()}
+    return {name: v for name, v in given.items() if v not in (None, [], EVERY_DEFAULT.get(name))}
 
 
 def _generation(request: Generation) -> Content:

@@ -49,8 +49,6 @@ def _option(name: str, value: Any, config: JudgeConfig) -> dict[str, Any]:
             return {"response_format": _response_format(value, strict=False)}
         case "response_mime_type", "application/json":
             return {"response_format": {"type": "json_object"}}
-        case ("response_mime_type", "text/plain") | ("candidate_count", 1):
-            return {}
         case "tools", _ if all("name" in tool for tool in parse_tools(value)):
             return {"tools": [_function(tool) for tool in parse_tools(value)]}
         case "tool_config", {"function_calling_config": {"allowed_function_names": [function]}}:

@@ -12,6 +12,7 @@ from .openai_body import SAME_NAME, chat_body
 
 NUMBERS = (*SAME_NAME, "max_output_tokens")
 EMBEDDED = (*NUMBERS, "stop_sequences")
+NO_THINKING = ("thinking_config", {"thinking_budget": 0})
 
 
 def check_settings(settings: Mapping[str, Any], config: JudgeConfig, given_in: str) -> None:
@@ -25,8 +26,13 @@ def problem_with(name: str, value: Any, config: JudgeConfig) -> str | None:
     """Quick enough for each row's own settings."""
     if name in NUMBERS and (isinstance(value, bool) or not isinstance(value, int | float)):
         return f"It must be a number, not {value!r}."
+    if name == "max_output_tokens" and value < 1:
+        return "It must be at least 1."
+    if name == "stop_sequences" and not isinstance(value, list | tuple | str):
+        return "It must be a list of texts."
     if config.embedded:
-        return None if name in EMBEDDED else f"It takes {', '.join(EMBEDDED)}."
+        is_taken = name in EMBEDDED or (name, value) == NO_THINKING
+        return None if is_taken else f"It takes {', '.join(EMBEDDED)}."
     if config.backend != "openai":
         return _problem_for_gemini(name, value)
     try:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from ..core import prompts
 from ..core.case import Case
-from ..core.judge import Answer, Checklist, Judge, Question, Section
+from ..core.judge import SAME, Answer, Checklist, Judge, Question, Section
 from ..core.result import Result, Scale
 from .base import JudgedMetric, PairwiseJudgedMetric, fixed
 from .sections import column_section, response_section
@@ -15,7 +15,7 @@ from .sections import column_section, response_section
 RATING_QUESTION = "Which rating does the response deserve?"
 CHOICE_QUESTION = "Which response is better: A, B, or are they the SAME?"
 PAIR_TAGS: tuple[str, ...] = ("response_a", "response_b")
-PAIR_CHOICES: tuple[str, ...] = ("A", "B", "SAME")
+PAIR_CHOICES: tuple[str, ...] = ("A", "B", SAME)
 SCORES = {"CANDIDATE": 1.0, "TIE": 0.5, "BASELINE": 0.0}
 RATES = {
     "win_rate": "CANDIDATE",

@@ -10,10 +10,10 @@ import orjson
 from ...core import prompts
 from ...core.content import Content
 from ...core.errors import ErrorKind, RowError
-from ...core.judge import Chat, Checklist, Generation, ModelSettings, Question, Section
+from ...core.judge import SAME, Chat, Checklist, Generation, ModelSettings, Question, Section
 from ...core.rendering import render_conversation
 from ..framing import options_of, system_instruction
-from .choices import TIE, likeliest
+from .choices import likeliest
 from .model import Message, Model
 
 REPLY_TOKENS = 2048
@@ -105,7 +105,7 @@ def _phrased(question: Question, text: str) -> _Phrasing:
     best_first = words[::-1] if question.passing else words
     listed = _listed(("Yes", "No") if is_yes_no else best_first)
     reason_start = ""
-    if TIE in question.choices:  # choosing at once, the model goes by position more often
+    if SAME in question.choices:  # choosing at once, the model goes by position more often
         listed, reason_start = _frame("compare", choices=listed), _frame("difference")
     asked = _frame("question", question=text, choices=listed)
     # Left to open its reply, the model spends most of its probability on "The" and "Answer".

@@ -4,13 +4,14 @@ import heapq
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from ...core.judge import SAME
+
 # With less than this on all choices together, the model did not take the question.
 MIN_MASS = 0.05
 NEGLIGIBLE = 0.002
 MAX_PASSES = 40
-TIE = "SAME"  # a choice of every comparison
 # A small model hides in a tie. Pairs are asked in both orders, which finds the close calls anyway.
-WEIGHTS = {TIE: 0.1}
+WEIGHTS = {SAME: 0.1}
 DECORATION = b" \n\t*\"'`"  # what models put before an answer
 
 

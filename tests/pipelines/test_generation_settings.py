@@ -30,7 +30,9 @@ def run(job, settings, fake, protocol):
         ("openai", {"temperature": "warm"}, "must be a number"),
         ("gemini", {"temprature": 1}, "Did you mean 'temperature'?"),
         ("gemini", {"audio_timestamp": True}, "audio_timestamp parameter"),
-        ("vertex", {"stop_sequences": 7}, "valid list"),
+        ("openai", {"max_output_tokens": -1}, "at least 1"),
+        ("openai", {"stop_sequences": 7}, "list of texts"),
+        ("vertex", {"response_modalities": 7}, "valid list"),
     ],
 )
 def test_a_setting_that_cannot_be_sent_is_refused_before_any_call(
@@ -69,3 +71,10 @@ def test_the_embedded_model_refuses_a_setting_that_it_would_ignore():
     command = ["infer", "rows.jsonl", "--output=out.jsonl", "--model=local"]
     ended = rubricbeam(*command, f"--generation_config={settings}")
     assert (ended.status, "cannot take 'thinking_config'" in ended.err) == (2, True)
+
+
+def test_the_embedded_model_takes_settings_that_ask_for_what_it_does_anyway():
+    settings = {"candidateCount": 1, "response_mime_type": "text/plain", "tools": []}
+    settings["thinking_config"] = {"thinking_budget": 0}
+    command = ["infer", "rows.jsonl", "--output=out.jsonl", "--model=local", "--estimate"]
+    assert rubricbeam(*command, f"--generation_config={json.dumps(settings)}").status == 0
