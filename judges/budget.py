@@ -51,7 +51,8 @@ class Budget:
             if dollars > left or (not self._calls and (not together or clock() > give_up_at)):
                 return False
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._settled.wait(), SYNC_SECONDS / 4)
+                async with asyncio.timeout(SYNC_SECONDS / 4):
+                    await self._settled.wait()
 
     def settle(self, reserved: float, spent: float) -> None:
         self._calls -= 1

@@ -13,6 +13,9 @@ from .rate import Rate, Send
 
 TIMER_GRAIN = 0.002
 
+Turn = asyncio.Future[Send]
+Reserve = Callable[[], Awaitable[None]]
+
 
 class Pacer:
     def __init__(self, config: JudgeConfig, quota: Quota) -> None:
@@ -21,28 +24,24 @@ class Pacer:
         self._rate, self._quota = Rate(), quota
         self._loop = asyncio.get_running_loop()
         self._in_flight = 0
-        self._line: list[tuple[int, int, asyncio.Future[None]]] = []
+        self._line: list[tuple[int, int, Turn, int, Reserve | None]] = []
         self._arrivals = itertools.count()
-        self._head_taken = False
+        self._usher: asyncio.Task[None] | None = None
+        self._head: Turn | None = None
         self._nap: asyncio.Future[None] | None = None
         self._wants_room = False
         self._stopped: str | None = None
 
-    async def admit(
-        self, ticket: int, tokens: int, reserve: Callable[[], Awaitable[None]] | None = None
-    ) -> Send:
+    async def admit(self, ticket: int, tokens: int, reserve: Reserve | None = None) -> Send:
         """Wait for the call's turn, low tickets first. `finish` must follow."""
-        await self._reach_head(ticket)
+        turn: Turn = self._loop.create_future()
+        heapq.heappush(self._line, (ticket, next(self._arrivals), turn, tokens, reserve))
+        self._usher = self._usher or self._loop.create_task(self._admit_line())
         try:
-            held = await self._wait_for_room_and_rate()
-            if reserve:
-                await reserve()
-            if wait := await self._quota.book(tokens):
-                await self._sleep(wait, throttled=True)
-            self._in_flight += 1
-            return self._rate.send(self._loop.time(), held)
-        finally:
-            self._pass_head()
+            return await turn
+        except asyncio.CancelledError:
+            self._withdraw(turn)
+            raise
 
     def finish(self, send: Send, timed: bool) -> None:
         """`timed` says that the call's duration tells how busy the server is."""
@@ -59,6 +58,36 @@ class Pacer:
         """Send everyone who waits away."""
         self._stopped = reason
         self._wake()
+
+    async def _admit_line(self) -> None:
+        """One task admits all who may go. Waking each other in turn, calls cost a fifth more."""
+        while self._line:
+            _, _, turn, tokens, reserve = heapq.heappop(self._line)
+            if turn.cancelled():
+                continue
+            self._head = turn
+            try:
+                held = await self._wait_for_room_and_rate()
+                if reserve:
+                    await reserve()
+                if wait := await self._quota.book(tokens):
+                    await self._sleep(wait, throttled=True)
+            except Exception as error:
+                if not turn.cancelled():
+                    turn.set_exception(error)
+            else:
+                if not turn.cancelled():
+                    self._in_flight += 1
+                    turn.set_result(self._rate.send(self._loop.time(), held))
+        self._head = self._usher = None
+
+    def _withdraw(self, turn: Turn) -> None:
+        if not turn.cancelled():  # its turn had come already
+            if not turn.exception():
+                self.finish(turn.result(), timed=False)
+        elif self._usher and turn is self._head:  # nothing more may be reserved for it
+            self._usher.cancel()
+            self._usher = self._loop.create_task(self._admit_line())
 
     async def _wait_for_room_and_rate(self) -> bool:
         """Says whether it was the rate that held the call back."""
@@ -92,22 +121,3 @@ class Pacer:
     def _wake(self) -> None:
         if self._nap and not self._nap.done():
             self._nap.set_result(None)
-
-    async def _reach_head(self, ticket: int) -> None:
-        if self._head_taken:
-            turn = self._loop.create_future()
-            heapq.heappush(self._line, (ticket, next(self._arrivals), turn))
-            try:
-                await turn
-            except asyncio.CancelledError:
-                if not turn.cancelled():  # its turn had come already
-                    self._pass_head()
-                raise
-        self._head_taken = True
-
-    def _pass_head(self) -> None:
-        while self._line:
-            if not (turn := heapq.heappop(self._line)[-1]).done():
-                turn.set_result(None)
-                return
-        self._head_taken = False
