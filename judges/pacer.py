@@ -12,6 +12,7 @@ from .quota import Quota
 from .rate import Rate, Send
 
 TIMER_GRAIN = 0.002
+BURST = 16  # calls that go before replies are read, since one may be a refusal
 
 Turn = asyncio.Future[Send]
 Reserve = Callable[[], Awaitable[None]]
@@ -25,7 +26,7 @@ class Pacer:
         self._loop = asyncio.get_running_loop()
         self._in_flight = 0
         self._line: list[tuple[int, int, Turn, int, Reserve | None]] = []
-        self._arrivals = itertools.count()
+        self._arrivals, self._admissions = itertools.count(), itertools.count(1)
         self._usher: asyncio.Task[None] | None = None
         self._head: Turn | None = None
         self._nap: asyncio.Future[None] | None = None
@@ -79,6 +80,8 @@ class Pacer:
                 if not turn.cancelled():
                     self._in_flight += 1
                     turn.set_result(self._rate.send(self._loop.time(), held))
+            if not next(self._admissions) % BURST:
+                await asyncio.sleep(0)
         self._head = self._usher = None
 
     def _withdraw(self, turn: Turn) -> None:
