@@ -40,6 +40,7 @@ class Manifest:
     max_error_rate: float = 0.01
     started: str = ""  # ISO 8601
     batch_rows: int = 0
+    batch_megabytes: int = 1
     identity: dict[str, Any] = field(default_factory=dict)  # what must match for a run to resume
 
     def to_json(self) -> dict[str, Any]:

@@ -156,7 +156,7 @@ CASES = {
     "slices": Case(200, grouped(100), "rouge_1", with_options("--slice_by group"), "slices"),
     "clusters": Case(8000, grouped(3), "rouge_1", with_options("--cluster_by group"), "clusters"),
     "candidates": Case(
-        8, candidates, "bleu,rouge_1", with_options("--candidates {models}"), "candidates"
+        16, candidates, "bleu,rouge_1", with_options("--candidates {models}"), "candidates"
     ),
     # Formats
     **{f"read_{end}": Case(1000 * size, each(answer), ending=end) for end, size in READ.items()},
@@ -184,5 +184,5 @@ CASES = {
 EVERYWHERE = {
     "text": Case(8000, each(Writer.pair, 20), TEXT_METRICS),
     "trajectories": Case(2000, each(trajectory), TRAJECTORIES),
-    "rating": Case(500, each(answer), "fluency"),
+    "rating": Case(1500, each(answer), "fluency"),
 }

@@ -18,16 +18,18 @@ READ_ROWS = 512
 ARROW_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 
 
-def tables(source: Source, rows: int) -> Iterator[tuple[int, pa.Table]]:
-    """The file in pieces of at most `rows` rows and about a megabyte, with their first row."""
+def tables(
+    source: Source, rows: int, most_bytes: int = SLICE_BYTES
+) -> Iterator[tuple[int, pa.Table]]:
+    """The file in pieces of at most `rows` rows and about `most_bytes`, with their first row."""
     number, pending = 1, None
     for batch in _batches(source):
         table = pa.Table.from_batches([batch])
         pending = table if pending is None else pa.concat_tables([pending, table])
-        while len(pending) >= rows or pending.nbytes > SLICE_BYTES:
+        while len(pending) >= rows or pending.nbytes > most_bytes:
             count = min(rows, len(pending))
-            while count > 1 and (size := pending.slice(0, count).nbytes) > SLICE_BYTES:
-                count = max(1, min(count - 1, count * SLICE_BYTES // size))
+            while count > 1 and (size := pending.slice(0, count).nbytes) > most_bytes:
+                count = max(1, min(count - 1, count * most_bytes // size))
             if pending.slice(0, count).nbytes > MAX_ROW_BYTES:
                 raise too_large(source.path, number)
             yield number, pending.slice(0, count)

@@ -131,6 +131,7 @@ def plan(
     *,
     batch_rows: int,
     scratch: str,
+    batch_bytes: int = SLICE_BYTES,
     limit: int | None = None,
 ) -> list[Slice]:
     """A file's slices, in one pass. What cannot be read in ranges is copied under `scratch`."""
@@ -141,13 +142,15 @@ def plan(
     is_lines = is_json and not is_gzipped(path) and source.encoding == "utf-8-sig"
     is_lines = is_lines and json_document.holds_lines(source)
     if is_lines and not _starts_with_eval_set(source):
-        return list(_line_slices(source, batch_rows, limit))
+        return list(_line_slices(source, batch_rows, batch_bytes, limit))
     if source.container == "parquet" and not _starts_with_eval_set(source):
-        form, blocks = "arrow", _arrow_blocks(source, batch_rows, limit)
+        form, blocks = "arrow", _arrow_blocks(source, batch_rows, batch_bytes, limit)
     else:
-        form, blocks = "records", _record_blocks(islice(_cases(source), limit), batch_rows)
+        records = islice(_cases(source), limit)
+        form, blocks = "records", _record_blocks(records, batch_rows, batch_bytes)
     # The same arguments write the same bytes, so two attempts that race do no harm.
-    name = hashlib.sha256(ascii((path, reading, batch_rows, limit)).encode()).hexdigest()[:24]
+    arguments = ascii((path, reading, batch_rows, batch_bytes, limit))
+    name = hashlib.sha256(arguments.encode()).hexdigest()[:24]
     copy, slices, start = f"{scratch.rstrip('/')}/{name}.slices", [], 0
     with storage.create(copy) as file:
         for line, rows, block in blocks:
@@ -163,7 +166,9 @@ def _starts_with_eval_set(source: Source) -> bool:
         return any(eval_sets.holds_cases(record) for _, record in islice(records, 1))
 
 
-def _line_slices(source: Source, batch_rows: int, limit: int | None) -> Iterator[Slice]:
+def _line_slices(
+    source: Source, batch_rows: int, batch_bytes: int, limit: int | None
+) -> Iterator[Slice]:
     path, left = source.path, limit
     start = end = first_line = rows = 0
     with source.open() as file:
@@ -173,7 +178,7 @@ def _line_slices(source: Source, batch_rows: int, limit: int | None) -> Iterator
                 count = min(batch_rows - rows, len(filled) - done)
                 stop = filled[done + count - 1] + 1
                 after = offset + sum(map(len, lines[at:stop])) + stop - at
-                if rows and after - start > SLICE_BYTES:
+                if rows and after - start > batch_bytes:
                     yield Slice(path, rows, first_line, path, start, end - start, "lines")
                     rows = 0
                     continue
@@ -189,18 +194,22 @@ def _line_slices(source: Source, batch_rows: int, limit: int | None) -> Iterator
         yield Slice(path, rows, first_line, path, start, end - start, "lines")
 
 
-def _arrow_blocks(source: Source, batch_rows: int, limit: int | None) -> Iterator[Block]:
+def _arrow_blocks(
+    source: Source, batch_rows: int, batch_bytes: int, limit: int | None
+) -> Iterator[Block]:
     """Only decoding shows how large rows are, and a row group cannot be read from its middle."""
     from . import parquet
 
-    for first, table in parquet.tables(source, batch_rows):
+    for first, table in parquet.tables(source, batch_rows, batch_bytes):
         if limit is not None and first + len(table) > limit:
             yield first, limit - first + 1, parquet.pack(table.slice(0, limit - first + 1))
             return
         yield first, len(table), parquet.pack(table)
 
 
-def _record_blocks(records: Iterable[Numbered], batch_rows: int) -> Iterator[Block]:
+def _record_blocks(
+    records: Iterable[Numbered], batch_rows: int, batch_bytes: int
+) -> Iterator[Block]:
     pending = io.BytesIO()  # not a list: each result of orjson holds on to kilobytes
     first = rows = size = 0
 
@@ -213,7 +222,7 @@ def _record_blocks(records: Iterable[Numbered], batch_rows: int) -> Iterator[Blo
     for numbered in records:
         data = orjson.dumps(numbered)
         size += len(data)
-        if rows and (size > SLICE_BYTES or rows == batch_rows):
+        if rows and (size > batch_bytes or rows == batch_rows):
             yield block()
             rows, size = 0, len(data)
         if rows:

@@ -67,7 +67,9 @@ def begin(job: "Job") -> Manifest:
         server = stored.identity.get(SERVER)  # format 1 does not require it
         if server and server != job.judge.server and not job.options.judge_moved:
             _leave_server(job, server)
-        kept = {"started": stored.started, "batch_rows": stored.batch_rows}
+        kept = {
+            name: getattr(stored, name) for name in ("started", "batch_rows", "batch_megabytes")
+        }
         manifest = dataclasses.replace(manifest, **kept)
         # Otherwise a launch that dies would leave an earlier launch's verdict standing.
         folder.storage.delete([folder.file(name) for name in CONCLUSIONS if folder.has(name)])

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .. import formats
-from ..analysis.run_folder import SCRATCH, RunFolder
+from ..analysis.run_folder import SCRATCH, Manifest, RunFolder
 from ..core.case import Batch
 from ..core.errors import UsageError, suggestion
 from ..metrics.base import Metric, RubricBasedMetric
@@ -64,9 +64,13 @@ class DataSet:
         source = dataclasses.replace(self.source, files=files)
         return dataclasses.replace(self, source=source, tables={})
 
-    def cut(self, batch_rows: int, announce: bool) -> Source:
-        folder = self.folder if announce else None
-        return dataclasses.replace(self.source, batch_rows=batch_rows, announce_in=folder)
+    def cut(self, manifest: Manifest, announce: bool) -> Source:
+        return dataclasses.replace(
+            self.source,
+            batch_rows=manifest.batch_rows,
+            batch_megabytes=manifest.batch_megabytes,
+            announce_in=self.folder if announce else None,
+        )
 
     def check_inputs(self, metrics: Sequence[Metric]) -> None:
         candidates = self.source.reading.candidates

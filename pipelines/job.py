@@ -50,7 +50,7 @@ class Job:
 
     @property
     def source(self) -> Source:
-        return self.data.cut(self.manifest.batch_rows, announce=self.runner.is_remote)
+        return self.data.cut(self.manifest, announce=self.runner.is_remote)
 
     @contextmanager
     def claimed(self, by: DataflowJob | None = None) -> Iterator[None]:

@@ -52,6 +52,8 @@ class Scoring:
             max_error_rate=options.max_error_rate,
             started=datetime.now(UTC).isoformat(timespec="seconds"),
             batch_rows=batch_rows(metrics, judge, data),
+            # Each candidate costs a batch some fixed work, so its share must not dwindle.
+            batch_megabytes=min(max(len(candidates) // 4, 1), 32),
         )
         check_requirements(options.require, manifest)
         return cls(ready, judge, manifest)

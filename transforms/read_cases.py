@@ -27,10 +27,12 @@ class Source:
     limit: int | None = None
     media_root: str | None = None  # by default each file's own folder
     announce_in: RunFolder | None = None  # where a launcher in another process learns of the plan
+    batch_megabytes: int = 1
 
     def plan(self, file: str) -> list[Any]:
         options = {"batch_rows": self.batch_rows, "scratch": self.scratch, "limit": self.limit}
-        return formats.plan(file, self.reading, STORAGE, **options)
+        size = self.batch_megabytes << 20
+        return formats.plan(file, self.reading, STORAGE, batch_bytes=size, **options)
 
     def placed(self, batch: Batch) -> Batch:
         """The batch, with what it needs to reach its media."""

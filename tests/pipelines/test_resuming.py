@@ -12,6 +12,7 @@ import pytest
 from fake_judge import FakeJudge
 from running import judged_by, results_of, rubricbeam, sample_rows, summary_of, write_jsonl
 
+from rubricbeam import formats
 from rubricbeam.analysis.run_folder import RunFolder
 from rubricbeam.core.case import Batch
 from rubricbeam.core.result import UNIT, MetricInfo, Result, Scores
@@ -272,3 +273,21 @@ def test_when_two_attempts_race_both_count_the_part_that_is_stored():
     counted = [store_results(work, folder, "launch")[1] for work in attempts]
     parts = [*counted, folder.read_part(batch.id)]
     assert [part.results["score"].to_pylist() for part in parts] == [[0.25]] * 3
+
+
+@pytest.mark.parametrize("file", ["wide.jsonl", "wide.csv", "wide.parquet"])
+def test_many_candidates_get_larger_batches_and_a_stored_run_keeps_its_own(file):
+    names = [f"model_{n}" for n in range(8)]
+    rows = [dict.fromkeys([*names, "reference"], f"{row:04} " * 2000) for row in range(20)]
+    formats.write_rows(lambda: rows, file, LocalStorage())
+    command = ["evaluate", file, "--metrics=exact_match", f"--candidates={','.join(names)}"]
+    assert rubricbeam(*command, "--output=run").status == 0
+    assert len(RunFolder("run").batch_ids()) == 1
+
+    manifest = json.loads(Path("run/run.json").read_text())
+    del manifest["batch_megabytes"]
+    Path("older").mkdir()
+    Path("older/run.json").write_text(json.dumps(manifest))
+    assert rubricbeam(*command, "--output=older").status == 0
+    assert len(RunFolder("older").batch_ids()) == 2
+    assert summary_of("older")["metrics"] == summary_of("run")["metrics"]
