@@ -1,6 +1,6 @@
 """rubricbeam beside its peers: whole processes, start-up included, with cache and report on.
 
-    python benchmarks/peers.py                     every comparison; about six minutes
+    python benchmarks/peers.py                     every comparison; about five minutes
     python benchmarks/peers.py sentences start_up  some of them
 
 The first run also builds an environment for each tool. Every run checks that each row was scored,
