@@ -32,7 +32,7 @@ SAMPLING = {  # Gemini's names, and llama.cpp's
 }
 ASKS = re.compile(r"[?？](\s|$)")
 FRAMES = (
-    *("statement", "question", "answer", "compare", "difference"),
+    *("statement", "question", "answer", "compare", "difference", "better"),
     *("reason", "quote", "schema", "after_examples"),
 )
 
@@ -104,12 +104,14 @@ def _phrased(question: Question, text: str) -> _Phrasing:
     # The model leans to what is listed first, which should not be the worst label.
     best_first = words[::-1] if question.passing else words
     listed = _listed(("Yes", "No") if is_yes_no else best_first)
-    reason_start = ""
-    if SAME in question.choices:  # choosing at once, the model goes by position more often
-        listed, reason_start = _frame("compare", choices=listed), _frame("difference")
+    if SAME in question.choices:
+        # Choosing at once, the model goes by position. After a bare "Answer:", it may name the
+        # response that its reason faults.
+        asked = _frame("question", question=text, choices=_frame("compare", choices=listed))
+        return _Phrasing(asked, _frame("better"), words, _frame("difference"))
     asked = _frame("question", question=text, choices=listed)
     # Left to open its reply, the model spends most of its probability on "The" and "Answer".
-    return _Phrasing(asked, _frame("answer"), words, reason_start)
+    return _Phrasing(asked, _frame("answer"), words)
 
 
 def _answer(

@@ -168,7 +168,7 @@ def test_a_reason_runs_on_to_the_end_of_a_quotation(model, monkeypatch):
 def test_a_comparison_is_chosen_after_its_reason(model, monkeypatch):
     def next_tokens(prompt):
         said = model._call("/detokenize", {"tokens": prompt})["content"]
-        is_informed = said.endswith("The main difference is that only B rhymes.\nAnswer:")
+        is_informed = said.endswith("only B rhymes.\nSo the better one is response")
         return [NextToken(0, b" B" if is_informed else b" A", 1.0)]
 
     monkeypatch.setattr(model, "complete", lambda *_, **__: Completion(" only B rhymes", True))
