@@ -12,7 +12,7 @@ NEGLIGIBLE = 0.002
 MAX_PASSES = 40
 # A small model hides in a tie. Pairs are asked in both orders, which finds the close calls anyway.
 WEIGHTS = {SAME: 0.1}
-DECORATION = b" \n\t*\"'`"  # what models put before an answer
+DECORATION = b" \n\t*_\"'`"  # what models put before an answer, as in response_b
 
 
 class NextToken(NamedTuple):
